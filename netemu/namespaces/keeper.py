@@ -11,13 +11,13 @@ import shutil
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import suppress
 from time import monotonic
 from typing import NoReturn
 
 from ..common.errors import InputError
 from ..common.system import end_with_parent, enter_namespaces, exit_descriptor
+from ..processes.children import inherited_sockets
 from ..processes.connection import Connection
 from ..processes.messages import (
     Build,
@@ -132,7 +132,7 @@ class _Keeper:
 
 
 def main() -> None:
-    ours, for_switch = (socket.socket(fileno=int(number)) for number in sys.argv[1:])
+    ours, for_switch = inherited_sockets()
     launcher = Connection(ours)
     keeper = _Keeper(launcher)
     try:

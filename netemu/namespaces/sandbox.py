@@ -1,9 +1,7 @@
 """A run's namespaces and their switch, as the launcher holds them."""
 
-import os
 import select
 import socket
-import subprocess
 import sys
 import threading
 from contextlib import suppress
@@ -13,8 +11,8 @@ from time import monotonic
 from typing import TypeVar
 
 from ..common.errors import InputError, RunFailed
-from ..common.system import ONE_THREAD
 from ..planning.plan import Plan
+from ..processes.children import reap, start_module
 from ..processes.connection import Connection
 from ..processes.messages import (
     Build,
@@ -65,15 +63,7 @@ class Sandbox:
         self._unread: list[Message] = []
         (keeper, for_keeper), (switch, for_switch) = socket.socketpair(), socket.socketpair()
         self._keeper, self._switch = Connection(keeper), Connection(switch)
-        with for_keeper, for_switch:
-            descriptors = [for_keeper.fileno(), for_switch.fileno()]
-            self._process = subprocess.Popen(
-                [sys.executable, "-Pm", f"{__package__}.keeper", *map(str, descriptors)],
-                stdin=subprocess.DEVNULL,
-                pass_fds=descriptors,
-                env=os.environ | ONE_THREAD,
-                start_new_session=True,
-            )
+        self._process = start_module(f"{__package__}.keeper", [for_keeper, for_switch])
 
     def build(self, plan: Plan, programs: ForPrograms | None = None) -> dict[int, list[str]]:
         """Returns the paths of each node's namespaces, in the order in which to enter them."""
@@ -151,11 +141,7 @@ class Sandbox:
         self._process.terminate()
         self._keeper.socket.close()
         self._switch.socket.close()
-        try:
-            self._process.wait(10)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-            self._process.wait()
+        reap(self._process)
 
 
 def judge_switch(counted: Counted, outcome: Outcome) -> None:

@@ -22,6 +22,7 @@ from ..node.job import Job
 from ..node.rehearsal import rehearse
 from ..plugins.problem import Data
 from ..plugins.registry import installed, load_function, load_problem
+from .children import inherited_sockets
 from .connection import Connection
 from .kernel_process import KernelProcess
 from .messages import Died, Exited, Order, Refused, decode, encode
@@ -172,7 +173,7 @@ def _complaint(error: Exception, who: str, nodes: list[int]) -> bytes:
 
 
 def main() -> None:
-    stream, handover = (socket.socket(fileno=int(number)) for number in sys.argv[1:])
+    stream, handover = inherited_sockets()
     parent = Connection(stream)
     server = _ForkServer(parent, handover)
     signal.signal(signal.SIGTERM, server.end)

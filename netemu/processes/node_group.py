@@ -1,16 +1,14 @@
 """This machine's node processes, as the launcher or a host's agent holds them."""
 
-import os
 import select
 import selectors
-import signal
 import socket
 import subprocess
-import sys
 from contextlib import suppress
 
 from ..common.errors import InputError
-from ..common.system import ONE_THREAD, raise_file_limit
+from ..common.system import raise_file_limit
+from .children import reap, start_module
 from .connection import Connection
 from .messages import SERVER, Died, Order, encode
 
@@ -25,16 +23,8 @@ class NodeGroup:
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()
         self._handover, handover = socket.socketpair(type=socket.SOCK_DGRAM)
-        with theirs, handover:
-            descriptors = [theirs.fileno(), handover.fileno()]
-            # A session of its own keeps Ctrl-C for the launcher, which then stops the run in order.
-            self._process = subprocess.Popen(
-                [sys.executable, "-Pum", f"{__package__}.fork_server", *map(str, descriptors)],
-                stdin=subprocess.PIPE,
-                pass_fds=descriptors,
-                env=os.environ | ONE_THREAD,
-                start_new_session=True,
-            )
+        module = f"{__package__}.fork_server"
+        self._process = start_module(module, [theirs, handover], stdin=subprocess.PIPE)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._handover, selectors.EVENT_READ, None)
         self._connections: dict[int, Connection] = {}
@@ -113,11 +103,7 @@ class NodeGroup:
         self._handover.close()
         with suppress(OSError):
             self._process.stdin.close()
-        try:
-            self._process.wait(10)
-        except subprocess.TimeoutExpired:
-            os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+        reap(self._process)
         self._selector.close()
         for connection in self._connections.values():
             connection.socket.close()
