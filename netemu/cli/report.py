@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
+from ..common.loading import loading
 from .options import option
 
 
@@ -19,6 +20,7 @@ def command(
     ] = None,
 ) -> None:
     """Write report.html, figures/ and tables/ into a run's or a sweep's folder."""
-    from ..reports import report
+    with loading():
+        from ..reports import report, writing  # noqa: F401
 
     print(report(folder, columns=columns, labels=label or ()))

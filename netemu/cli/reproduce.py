@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from ..common.loading import loading
 from . import options
 from .options import option
 
@@ -35,6 +36,7 @@ def command(
     from .terminal import take_over_terminal
 
     take_over_terminal()
-    from .sweep_terminal import reproduce
+    with loading():
+        from .sweep_terminal import reproduce
 
     raise typer.Exit(0 if reproduce(**given) else 1)

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from ..common.loading import loading
 from ..planning.options import SINGLE_RUN_OPTIONS
 from .options import SPEC, AsJson, Jobs, Scheduler, Trials, option, with_run_options
 
@@ -60,7 +61,8 @@ def command(
     from .terminal import take_over_terminal
 
     take_over_terminal()
-    from .sweep_terminal import sweep_in_terminal
+    with loading():
+        from .sweep_terminal import sweep_in_terminal
 
     source = sources[0] if sources and len(sources) == 1 else sources or None
     raise typer.Exit(0 if sweep_in_terminal(source, **given) else 1)

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ..common.loading import loading
+
 if TYPE_CHECKING:
     from ..results.result import Result
 
@@ -42,10 +44,14 @@ def take_over_terminal(quiet: bool = False) -> threading.Event:
 def run_in_terminal(options: dict[str, Any], as_json: bool) -> str:
     """Returns the run's status."""
     interrupted = take_over_terminal()
-    from ..api import execute
-    from ..planning.options import RunConfig
-    from ..results.table import closing_table
-    from .progress import progress_display
+    with loading():
+        from ..api import execute
+        from ..planning.options import RunConfig
+        from ..results.table import closing_table
+        from .progress import progress_display
+
+        if options.get("clock") == "virtual":  # a real run starts its fork server first
+            from .. import virtual  # noqa: F401
 
     config = RunConfig.checked(**options)
     with output_to_stderr(as_json), progress_display() as show:

@@ -11,27 +11,34 @@ from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache, NullCache
+from numba.core.runtime import rtsys
 
 
-def compiled(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+def compiled(
+    function: Callable[..., Any] | None = None, /, *, numeric: bool = False, **options: Any
+) -> Any:
     """`numba.njit`, as `@compiled` or `@compiled(fastmath=True)`, with a cache that is never stale.
 
     A kernel holds the code of the kernels that it calls, so a change to any source file of its
     package rebuilds it. Where no folder can be written, each process compiles for itself.
+
+    A `numeric` kernel uses only numbers and arrays. Its machine code then loads without the rest
+    of numba's compiler, which would take a third of a second.
     """
     if function is None:
-        return partial(compiled, **options)
+        return partial(compiled, numeric=numeric, **options)
     dispatcher: Any = numba.njit(**{"error_model": "numpy", **options})(function)
     if dispatcher is not function:  # as it is under NUMBA_DISABLE_JIT=1
-        dispatcher._cache = _PackageCache(function)
+        dispatcher._cache = _PackageCache(function, numeric)
     return dispatcher
 
 
 class _PackageCache(NullCache):
     """numba's cache, opened on first use and stamped with the sources of a whole package."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], numeric: bool) -> None:
         self._function = function
+        self._numeric = numeric
         self._package, self._stamp = _package_of(function)
         self._disk: Any = NullCache()
 
@@ -39,7 +46,11 @@ class _PackageCache(NullCache):
         with suppress(RuntimeError):  # numba found no folder to write in
             self._disk = FunctionCache(self._function)
             self._disk._cache_file._source_stamp = self._stamp
-        found = self._disk.load_overload(signature, context)
+        if self._numeric and isinstance(self._disk, FunctionCache):
+            rtsys.initialize(context)
+            found = self._disk._load_overload(signature, context)
+        else:
+            found = self._disk.load_overload(signature, context)
         if found is None:
             _announce(self._package)
         return found

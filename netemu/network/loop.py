@@ -222,7 +222,7 @@ def _obey(s: State, command: int, count: int, until: float) -> int:
     return _advance(s, until)
 
 
-@compiled
+@compiled(numeric=True)
 def run(address: int, command: int, count: int, until: float) -> tuple[int, float, float]:
     """Returns the rows in the outbox or what is wanted, `Engine.now` and `Engine.next_time`."""
     s = cast(State, address)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..common.errors import MessageLost
-from ..wire.codecs import Codec
+from ..wire.codecs import PayloadCodec
 from .clock import untimed
 from .inbox import Inbox, Wait
 from .job import Job
@@ -59,7 +59,13 @@ class Collectives:
     """One node's part in the collectives, for the life that began with the run."""
 
     def __init__(
-        self, job: Job, index: int, inbox: Inbox, outbox: Outbox, peers: Membership, codec: Codec
+        self,
+        job: Job,
+        index: int,
+        inbox: Inbox,
+        outbox: Outbox,
+        peers: Membership,
+        codec: PayloadCodec,
     ) -> None:
         self.calls = bytearray()
         """The operation of each call so far."""

@@ -29,7 +29,7 @@ _vector_headers: dict[int, bytes] = {}
 """How the payload of a short vector starts, by the vector's length."""
 
 
-class Codec:
+class PayloadCodec:
     """One node's encoder and decoder. A `stream` names a peer and a channel."""
 
     __slots__ = ("_generator", "_received", "_scheme", "_seed", "_sent", "exact", "stateful")
@@ -154,12 +154,12 @@ class _Message:
             streams[stream] = [*self.after, *self._before[len(self.after) :]]
 
 
-def make_codec(spec: CodecSpec, seed: int) -> Codec:
+def make_codec(spec: CodecSpec, seed: int) -> PayloadCodec:
     """A node's codec. Raises InputError for a bad `spec`."""
-    return Codec(parse_scheme(spec), seed)
+    return PayloadCodec(parse_scheme(spec), seed)
 
 
-_CONTROL = Codec(DENSE, 0)
+_CONTROL = PayloadCodec(DENSE, 0)
 
 
 def pack(value: Any) -> bytes:

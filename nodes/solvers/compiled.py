@@ -1,10 +1,11 @@
 """How kernels are compiled, and the small ones that several solvers use."""
 
 import numpy as np
+import scipy.linalg.cython_blas  # noqa: F401 (or a kernel would import it in the timed region)
 
 import netemu
 
-kernel = netemu.compiled(fastmath={"reassoc", "contract"})
+kernel = netemu.compiled(numeric=True, fastmath={"reassoc", "contract"})
 
 
 @kernel
