@@ -1,4 +1,4 @@
-"""Saturated senders round one sink, against ns-3 and against ALOHA's closed form.
+"""Senders round one sink, against ns-3 and against ALOHA's closed form.
 
 The rows against ns-3 need a C++ compiler and ns-3's headers (Debian's libns3-dev).
 """
@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,18 +19,45 @@ from netemu.topology.load import load_network
 
 from . import Row, at_most, noted
 
+
+class Case(NamedTuple):
+    """What each sender sends, and for how many seconds."""
+
+    standard: str
+    mbits: float
+    size: int
+    seconds: float
+    hidden: bool = False
+    load: float = 0.0
+    """The share of the time that all senders' Poisson packets would fill. With 0 they saturate."""
+
+    @property
+    def frame_s(self) -> float:
+        return timing(self.standard, self.mbits * 1e6).data.seconds(self.size)
+
+    def __str__(self) -> str:
+        hidden, load = ", hidden" * self.hidden, f", load {self.load}" * bool(self.load)
+        return f"{self.standard}, {self.mbits} Mbit/s, {self.size} B{hidden}{load}"
+
+
 SENDERS = (1, 2, 3, 5, 8, 12, 16, 20)
-HIDDEN_SENDERS = (2, 3)
-# The standard, Mbit/s, the bytes of a packet, and the seconds that ns-3 runs for.
+HIDDEN_SENDERS = (2, 3, 5, 10)
 CASES = (
-    ("802.15.4", 0.25, 133, 20),
-    ("802.15.4", 0.25, 70, 12),
-    ("802.15.4", 0.25, 35, 8),
-    ("wifi", 54, 1500, 1),
-    ("wifi", 54, 200, 0.5),
-    ("wifi", 24, 700, 1),
-    ("wifi", 6, 1500, 5),
+    Case("802.15.4", 0.25, 133, 20),
+    Case("802.15.4", 0.25, 70, 12),
+    Case("802.15.4", 0.25, 35, 8),
+    Case("wifi", 54, 1500, 1),
+    Case("wifi", 54, 200, 0.5),
+    Case("wifi", 24, 700, 1),
+    Case("wifi", 6, 1500, 5),
 )
+HIDDEN_CASES = tuple(
+    case._replace(seconds=4 * case.seconds, hidden=True, load=load)
+    for case in CASES
+    for load in (0.0, 0.3)
+)
+JAMMED = 0.05
+"""A channel whose whole frames fill less of the time has too few to give a relative error."""
 _PROGRAMS = {"802.15.4": ("radio_wpan.cc", "lr-wpan"), "wifi": ("radio_wifi.cc", "wifi")}
 _MODULES = ("core", "network", "mobility", "propagation", "spectrum")
 
@@ -41,19 +69,33 @@ def _arrivals(engine: Engine, until: float) -> int:
     return count
 
 
-def packets_a_second(
-    standard: str, mbits: float, size: int, seconds: float, senders: int, hidden: bool = False
-) -> float:
-    link = f"preset={standard},bandwidth={mbits}Mbit/s,sense_hops={1 if hidden else 2}"
-    network = load_network(f"star:nodes={senders + 1}", link=link)
-    engine, spec = Engine(network, delivery="datagram"), network.links[1, 0]
-    more_than_fit = math.ceil(seconds / timing(standard, mbits * 1e6).data.seconds(size))
+def _loaded(case: Case, senders: int, shape: str) -> Engine:
+    link = f"preset={case.standard},bandwidth={case.mbits}Mbit/s,sense_hops={2 - case.hidden}"
+    network = load_network(f"{shape}:nodes={senders + 1}", link=link)
+    engine, rng = Engine(network, delivery="datagram"), np.random.default_rng(0)
+    fill, payload = case.seconds / case.frame_s, case.size - network.links[1, 0].header
     for sender in range(1, senders + 1):
-        # Real clocks are not in step, and nor are those of the ns-3 programs.
-        start = 137.003e-6 * sender
-        for _ in range(more_than_fit):
-            engine.submit(start, 0, sender, (0,), size - spec.header)
-    return _arrivals(engine, seconds) / seconds
+        if case.load:
+            times = rng.uniform(0, case.seconds, round(case.load * fill / senders)).tolist()
+        else:  # Real clocks are not in step, and nor are those of the ns-3 programs.
+            times = [137.003e-6 * sender] * math.ceil(fill)
+        for time in times:
+            engine.submit(time, 0, sender, (0,), payload)
+    return engine
+
+
+def packets_a_second(case: Case, senders: int) -> float:
+    """Those that the hub of a star receives."""
+    return _arrivals(_loaded(case, senders, "star"), case.seconds) / case.seconds
+
+
+def confirmed_a_second(case: Case, senders: int) -> float:
+    """Those whose acknowledgement gets back, where all radios are in range of each other."""
+    engine = _loaded(case, senders, "complete")
+    _arrivals(engine, case.seconds)
+    links = engine.link_counters()
+    heard = (links["ack_packets"] - links["lost_packets"])[links["ack_packets"] > 0]
+    return float(heard.sum()) / case.seconds
 
 
 def aloha_throughput(load: float, senders: int = 500, frames: int = 20_000) -> float:
@@ -85,17 +127,34 @@ def _build(standard: str, folder: Path) -> Path:
     return folder / module
 
 
-def _against_ns3(program: Path, case: tuple[str, float, int, float], hidden: bool) -> Row:
-    standard, mbits, size, seconds = case
-    pairs = {}
-    for senders in HIDDEN_SENDERS if hidden else SENDERS:
-        command = [program, *map(str, (senders, size, int(hidden), seconds, mbits))]
-        printed = subprocess.run(command, check=True, capture_output=True, timeout=600).stdout
-        pairs[senders] = packets_a_second(*case, senders, hidden), float(printed.split()[0])
-    what = f"{standard}, {mbits} Mbit/s, {size} B{', hidden' * hidden}: largest error"
-    worst = max(100 * abs(ours / theirs - 1) for ours, theirs in pairs.values())
+def _ns3(program: Path, case: Case, senders: int, mended: bool) -> list[float]:
+    """What the program prints. For `mended`, see CountInterference in radio_wpan.cc."""
+    rate = case.load / case.frame_s / senders
+    last = case.mbits if case.standard == "wifi" else int(mended)
+    command = [program, *map(str, (senders, case.size, int(case.hidden), case.seconds, rate, last))]
+    printed = subprocess.run(command, check=True, capture_output=True, timeout=600).stdout
+    return list(map(float, printed.split()))
+
+
+def _compared(what: str, case: Case, pairs: dict[int, tuple[float, float]]) -> Row:
+    flowing = [pair for pair in pairs.values() if max(pair) * case.frame_s >= JAMMED]
+    worst = max(100 * abs(ours / theirs - 1) for ours, theirs in flowing)
     detail = ", ".join(f"{n}: {ours:.0f}/{theirs:.0f}" for n, (ours, theirs) in pairs.items())
-    return noted(what, worst, "%", detail) if hidden else at_most(what, worst, 15, "%", detail)
+    return at_most(f"{what}: largest error", worst, 15, "%", detail)
+
+
+def _against_ns3(programs: dict[str, Path]) -> Iterator[Row]:
+    for case in (*CASES, *HIDDEN_CASES):
+        program = programs[case.standard]
+        pairs = {
+            n: (packets_a_second(case, n), _ns3(program, case, n, mended=case.hidden)[0])
+            for n in (HIDDEN_SENDERS if case.hidden else SENDERS)
+        }
+        yield _compared(str(case), case, pairs)
+    program, case, hidden = programs["802.15.4"], CASES[0], HIDDEN_CASES[0]
+    pairs = {n: (confirmed_a_second(case, n), _ns3(program, case, n, False)[1]) for n in SENDERS}
+    yield _compared(f"{case}, confirmed", case, pairs)
+    yield noted(f"{hidden}: 3 senders in ns-3 unmended", _ns3(program, hidden, 3, False)[0], "/s")
 
 
 def measure() -> Iterator[Row]:
@@ -110,8 +169,4 @@ def measure() -> Iterator[Row]:
             f"{size} B broadcasts heard on sensor-field", 100 * _broadcasts_heard(size), "%"
         )
     with tempfile.TemporaryDirectory() as folder:
-        programs = {standard: _build(standard, Path(folder)) for standard in _PROGRAMS}
-        for case in CASES:
-            yield _against_ns3(programs[case[0]], case, hidden=False)
-        for case in (CASES[0], CASES[3]):
-            yield _against_ns3(programs[case[0]], case, hidden=True)
+        yield from _against_ns3({name: _build(name, Path(folder)) for name in _PROGRAMS})

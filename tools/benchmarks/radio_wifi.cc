@@ -1,9 +1,11 @@
-// Saturated 802.11a senders and one sink in ns-3, all equally strong.
-// Arguments: senders, packet bytes, 1 if the senders are hidden from each other, seconds, Mbit/s.
+// 802.11a senders and one sink in ns-3, all equally strong.
+// Arguments: senders, packet bytes, 1 if the senders are hidden from each other, seconds, each
+// sender's packets a second (0 to saturate), and Mbit/s.
 // Prints the packets received a second.
 #include <ns3/constant-position-mobility-model.h>
 #include <ns3/propagation-delay-model.h>
 #include <ns3/propagation-loss-model.h>
+#include <ns3/random-variable-stream.h>
 #include <ns3/simulator.h>
 #include <ns3/string.h>
 #include <ns3/txop.h>
@@ -19,6 +21,7 @@ using namespace ns3;
 
 static const double WARM_UP = 0.1;
 static int bytes, received;
+static double rate;
 
 static void Refill(Ptr<WifiNetDevice> device, Address sink)
 {
@@ -27,6 +30,13 @@ static void Refill(Ptr<WifiNetDevice> device, Address sink)
         device->Send(Create<Packet>(bytes), sink, 0x0800);
     }
     Simulator::Schedule(MilliSeconds(1), &Refill, device, sink);
+}
+
+static void Offer(Ptr<WifiNetDevice> device, Address sink)
+{
+    static auto gaps = CreateObject<ExponentialRandomVariable>();
+    device->Send(Create<Packet>(bytes), sink, 0x0800);
+    Simulator::Schedule(Seconds(gaps->GetValue(1 / rate, 0)), &Offer, device, sink);
 }
 
 static bool Receive(Ptr<NetDevice>, Ptr<const Packet>, uint16_t, const Address&)
@@ -41,7 +51,8 @@ int main(int, char** argv)
     bytes = atoi(argv[2]);
     bool hidden = atoi(argv[3]);
     double seconds = atof(argv[4]);
-    StringValue mode(std::string("OfdmRate") + argv[5] + "Mbps");
+    rate = atof(argv[5]);
+    StringValue mode(std::string("OfdmRate") + argv[6] + "Mbps");
 
     NodeContainer nodes(senders + 1);
     auto loss = CreateObject<MatrixPropagationLossModel>();
@@ -68,7 +79,8 @@ int main(int, char** argv)
     for (int i = 1; i <= senders; i++)
     {
         auto device = DynamicCast<WifiNetDevice>(devices.Get(i));
-        Simulator::Schedule(MicroSeconds(100 * i), &Refill, device, devices.Get(0)->GetAddress());
+        auto send = rate ? &Offer : &Refill;
+        Simulator::Schedule(MicroSeconds(100 * i), send, device, devices.Get(0)->GetAddress());
     }
     Simulator::Stop(Seconds(WARM_UP + seconds));
     Simulator::Run();

@@ -10,15 +10,15 @@ from ..native import NULL, cast, kernel
 from ..state import State
 from . import dcf
 from .chance import draw
-from .standards import MOST_INTERFERERS
-from .structs import CSMA, DCF, Air, Phy, Radio
+from .interference import MOST_INTERFERERS
+from .structs import CSMA, DCF, Air, Modulation, Radio
 
 
 @kernel
-def begin_frame(s: State, sender: Radio, phy: Phy, seconds: float) -> None:
+def begin_frame(s: State, sender: Radio, form: Modulation, seconds: float) -> None:
     air, end = cast(Air, s.radio), s.now + seconds
     stop_listening(s, sender, end)
-    sender.sending = True
+    sender.sending = form
     sender.sending_s += seconds
     for i in range(sender.senser_count):
         senser = air.radios[sender.sensers[i]]
@@ -29,7 +29,7 @@ def begin_frame(s: State, sender: Radio, phy: Phy, seconds: float) -> None:
     for i in range(sender.neighbour_count):
         radio = air.radios[sender.neighbours[i]]
         if radio.locked:
-            _suffer(s, radio, phy)
+            _suffer(s, radio)
             if radio.access == DCF and s.now < radio.locked_at + dcf.DETECTION_S:
                 _unlock(s, radio)  # Neither preamble can be made out.
         elif _can_lock(s, radio):
@@ -41,28 +41,29 @@ def begin_frame(s: State, sender: Radio, phy: Phy, seconds: float) -> None:
 
 @kernel
 def _can_lock(s: State, radio: Radio) -> bool:
-    """Only 802.15.4's spreading lets a frame be read through another that is as strong."""
+    """Only 802.15.4's spreading lets a preamble be found under another frame."""
     listening = radio.node.up and s.now >= radio.deaf_until
     return listening and (radio.access == CSMA or not radio.signals)
 
 
 @kernel
-def end_frame(s: State, sender: Radio, phy: Phy, reserved_s: float) -> None:
+def end_frame(s: State, sender: Radio, reserved_s: float) -> None:
     """Wi-Fi radios that read the frame keep off the channel for `reserved_s` more."""
     air = cast(Air, s.radio)
-    sender.sending = False
     for i in range(sender.neighbour_count):
         radio = air.radios[sender.neighbours[i]]
         if radio.locked:
-            _suffer(s, radio, phy)
+            _suffer(s, radio)
         if radio.locked is sender:
             _unlock(s, radio)
             radio.heard = radio.survival
             if radio.access == DCF:
+                radio.heard = 1.0 if was_heard(radio) else 0.0  # Even an overhearer acts on it.
                 dcf.defer(s, radio, s.now + (reserved_s if radio.heard else dcf.AFTER_ERROR_S))
         else:
             radio.heard = 0.0
         radio.signals -= 1
+    sender.sending = NULL
 
 
 @kernel
@@ -86,13 +87,10 @@ def _unlock(s: State, radio: Radio) -> None:
 
 
 @kernel
-def _suffer(s: State, radio: Radio, phy: Phy) -> None:
+def _suffer(s: State, radio: Radio) -> None:
     """Take account of the interference since the signals last changed."""
     interferers, seconds = radio.signals - 1, s.now - radio.survival_at
     radio.survival_at = s.now
     if interferers and seconds > 0:
-        if radio.access == CSMA and interferers < MOST_INTERFERERS:
-            bits = seconds / phy.data.block_s
-            radio.survival *= math.exp(bits * cast(Air, s.radio).bit_survival[interferers])
-        else:
-            radio.survival = 0.0
+        rate = radio.locked.sending.errors_a_second[min(interferers, MOST_INTERFERERS)]
+        radio.survival *= math.exp(-rate * seconds)

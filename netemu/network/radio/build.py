@@ -13,7 +13,7 @@ from ...topology.timeline import Timeline
 from ..draws import derive
 from ..native import Table, numbers
 from ..state import Hop, Packet
-from . import channels, energy, standards
+from . import channels, energy, interference, standards
 from .channels import Channel, RadioName, channel_of
 from .structs import Air, Modulation, Phy, Port, Radio
 
@@ -92,8 +92,6 @@ class Radios:
     def _make_air(self) -> Any:
         air = self._table(Air, 1)
         air["radios"], air["radio_count"] = self._radios.array, len(self._uses)
-        error_rates = [standards.bit_error_rate(n) for n in range(standards.MOST_INTERFERERS)]
-        air["bit_survival"] = self._numbers(np.log1p(-np.array(error_rates)))
         air["queued"] = self._numbers(np.zeros(len(self._pairs), np.int64))
         for name, counts in self._by_link.items():
             air[name] = numbers(counts)
@@ -102,18 +100,23 @@ class Radios:
     def _phy(self, standard: str, rate: float) -> Any:
         if (standard, rate) not in self._phys:
             timing = standards.timing(standard, rate)
-            self._phys[standard, rate] = self._struct(
-                Phy,
-                timing._replace(
-                    data=self._struct(Modulation, timing.data),
-                    broadcast=self._struct(Modulation, timing.broadcast),
-                ),
-            )
+            forms = {
+                name: self._modulation(getattr(timing, name))
+                for name in ("data", "broadcast", "ack")
+            }
+            self._phys[standard, rate] = self._struct(Phy, timing._asdict() | forms)
         return self._phys[standard, rate]
 
-    def _struct(self, kind: Any, fields: Any) -> Any:
+    def _modulation(self, framing: standards.Framing) -> Any:
+        fields = framing._asdict()
+        rates = interference.errors_a_second(
+            fields.pop("errors"), framing.block_bits / framing.block_s
+        )
+        return self._struct(Modulation, fields | {"errors_a_second": self._numbers(rates)})
+
+    def _struct(self, kind: Any, fields: dict[str, Any]) -> Any:
         table = self._table(kind, 1)
-        for name, value in fields._asdict().items():
+        for name, value in fields.items():
             table[name] = value
         return table.at(0)
 

@@ -24,6 +24,7 @@ from .structs import (
     REPEAT,
     SEND,
     Air,
+    Modulation,
     Port,
     Radio,
 )
@@ -70,8 +71,13 @@ def _pick_up(radio: Radio, port: Port, packet: Packet) -> None:
 
 
 @kernel
+def _modulation(radio: Radio) -> Modulation:
+    return radio.port.phy.broadcast if radio.is_broadcast else radio.port.phy.data
+
+
+@kernel
 def _frame_s(radio: Radio) -> float:
-    form = radio.port.phy.broadcast if radio.is_broadcast else radio.port.phy.data
+    form = _modulation(radio)
     return air_time(
         form.preamble_s, form.block_s, form.block_bits, form.extra_bits, radio.frame.size
     )
@@ -130,13 +136,13 @@ def send(s: State, radio: Radio) -> None:
     link.retransmissions += radio.attempts > 0
     link.busy_s += seconds
     radio.attempts += 1
-    _begin(s, radio, radio.port, seconds)
+    _begin(s, radio, radio.port, _modulation(radio), seconds)
     set_timer(s, s.now + seconds, radio, FRAME_END)
 
 
 @kernel
-def _begin(s: State, radio: Radio, port: Port, seconds: float) -> None:
-    begin_frame(s, radio, port.phy, seconds)
+def _begin(s: State, radio: Radio, port: Port, form: Modulation, seconds: float) -> None:
+    begin_frame(s, radio, form, seconds)
     if radio.access == ALOHA:
         aloha.spend(s, radio, seconds)
     elif radio.access == CSMA:  # It takes as long to turn back to receiving.
@@ -147,7 +153,7 @@ def _begin(s: State, radio: Radio, port: Port, seconds: float) -> None:
 def frame_ends(s: State, radio: Radio) -> None:
     """The frame's fate is settled here, a link's latency before it arrives."""
     port, phy = radio.port, radio.port.phy
-    end_frame(s, radio, phy, phy.ack_delay_s + phy.ack_s if radio.wants_ack else 0.0)
+    end_frame(s, radio, phy.ack_delay_s + phy.ack_s if radio.wants_ack else 0.0)
     radio.ack_deadline = s.now + phy.ack_timeout_s
     if not radio.wants_ack:
         if radio.packet:
@@ -209,7 +215,7 @@ def _ack_link(port: Port) -> Link:
 def ack_starts(s: State, radio: Radio) -> None:
     port, receiver = radio.port, radio.port.receiver
     spent = radio.access == ALOHA and not aloha.may_acknowledge(s, receiver)
-    if receiver.sending or spent or not receiver.node.up:
+    if bool(receiver.sending) or spent or not receiver.node.up:
         set_timer(s, radio.ack_deadline, radio, NO_ACK)
         return
     port.acks.link = _ack_link(port)
@@ -220,14 +226,14 @@ def ack_starts(s: State, radio: Radio) -> None:
     link.energy_j += size * link.spec.energy
     link.busy_s += port.phy.ack_s
     charge(radio.frame, size)
-    _begin(s, receiver, port, port.phy.ack_s)
+    _begin(s, receiver, port, port.phy.ack, port.phy.ack_s)
     set_timer(s, s.now + port.phy.ack_s, radio, ACK_END)
 
 
 @kernel
 def ack_ends(s: State, radio: Radio) -> None:
     port, back = radio.port, radio.port.acks.link
-    end_frame(s, port.receiver, port.phy, 0.0)
+    end_frame(s, port.receiver, 0.0)
     if back and (draw_loss(port.acks) or not back.up):
         back.lost_packets += 1
     elif not was_heard(radio):

@@ -4,15 +4,15 @@ import math
 from typing import NamedTuple
 
 from ..native import kernel
+from .interference import ErrorCurve, coded_bpsk, fragile, oqpsk
 from .structs import ALOHA, CSMA, DCF
 
 ACCESS_OF = {"802.15.4": CSMA, "wifi": DCF, "lora": ALOHA}
 
 # IEEE 802.15.4, in symbols.
 TURNAROUND_SYMBOLS = 12
-_ACK_WAIT_SYMBOLS = 20 + TURNAROUND_SYMBOLS  # and then the acknowledgement's own length
+_ACK_WAIT_SYMBOLS = 20 + TURNAROUND_SYMBOLS
 _BPSK_RATES = (20e3, 40e3)  # These have one bit a symbol, and O-QPSK has four.
-MOST_INTERFERERS = 16
 
 # IEEE 802.11a.
 SLOT_S = 9e-6
@@ -36,22 +36,24 @@ _LORA_RATES = {
 
 
 class Framing(NamedTuple):
-    """The fields of a `Modulation`."""
+    """A `Modulation` as Python has it, with its error curve."""
 
     preamble_s: float
     block_s: float
     block_bits: float
     extra_bits: int
+    errors: ErrorCurve
 
     def seconds(self, size: int) -> float:
-        return air_time(*self, size)
+        return air_time(self.preamble_s, self.block_s, self.block_bits, self.extra_bits, size)
 
 
 class Timing(NamedTuple):
-    """The fields of a `Phy`."""
+    """A `Phy` as Python has it."""
 
     data: Framing
     broadcast: Framing
+    ack: Framing
     symbol_s: float
     ack_bytes: int
     ack_s: float
@@ -69,28 +71,36 @@ def timing(standard: str, bits_a_second: float) -> Timing:
     return {"802.15.4": _wpan, "wifi": _wifi, "lora": _lora}[standard](bits_a_second)
 
 
+def _alike(
+    framing: Framing, symbol_s: float, ack_bytes: int, delay_s: float, wait_s: float, attempts: int
+) -> Timing:
+    """One modulation for every frame. An acknowledgement must have begun within `wait_s`."""
+    ack_s, framings = framing.seconds(ack_bytes), (framing, framing, framing)
+    return Timing(*framings, symbol_s, ack_bytes, ack_s, delay_s, wait_s + ack_s, attempts)
+
+
 def _wpan(rate: float) -> Timing:
-    framing = Framing(0.0, 1 / rate, 1, 0)
+    framing = Framing(0.0, 1 / rate, 1, 0, oqpsk)
     symbol_s = (1 if rate in _BPSK_RATES else 4) / rate
-    ack_bytes = 11
-    ack_s = framing.seconds(ack_bytes)
-    delay_s, timeout_s = TURNAROUND_SYMBOLS * symbol_s, _ACK_WAIT_SYMBOLS * symbol_s + ack_s
-    return Timing(framing, framing, symbol_s, ack_bytes, ack_s, delay_s, timeout_s, attempts=4)
+    delay_s, wait_s = TURNAROUND_SYMBOLS * symbol_s, _ACK_WAIT_SYMBOLS * symbol_s
+    return _alike(framing, symbol_s, ack_bytes=11, delay_s=delay_s, wait_s=wait_s, attempts=4)
 
 
 def _wifi(rate: float) -> Timing:
     def ofdm(rate: float, framing_bytes: int) -> Framing:
         extra_bits = _SERVICE_AND_TAIL_BITS + 8 * framing_bytes
-        return Framing(_OFDM_PREAMBLE_S, _OFDM_SYMBOL_S, rate / 250e3, extra_bits)
+        errors = coded_bpsk if rate <= _BASIC_RATES[0] else fragile
+        return Framing(_OFDM_PREAMBLE_S, _OFDM_SYMBOL_S, rate / 250e3, extra_bits, errors)
 
     basic = [each for each in _BASIC_RATES if each <= rate] or [rate]
-    ack_bytes = 14
+    ack, ack_bytes = ofdm(basic[-1], 0), 14
     return Timing(
         data=ofdm(rate, _WIFI_FRAMING_BYTES),
         broadcast=ofdm(basic[0], _WIFI_FRAMING_BYTES),
+        ack=ack,
         symbol_s=_OFDM_SYMBOL_S,
         ack_bytes=ack_bytes,
-        ack_s=ofdm(basic[-1], 0).seconds(ack_bytes),
+        ack_s=ack.seconds(ack_bytes),
         ack_delay_s=SIFS_S,
         ack_timeout_s=SIFS_S + SLOT_S + _OFDM_PREAMBLE_S,
         attempts=7,
@@ -107,10 +117,9 @@ def _lora(rate: float) -> Timing:
         block_s=5 * symbol_s,
         block_bits=4 * (spreading - 2 * slow),
         extra_bits=28 + 16 - 4 * spreading,
+        errors=fragile,
     )
-    ack_bytes, delay_s = 12, 1.0
-    ack_s = framing.seconds(ack_bytes)
-    return Timing(framing, framing, symbol_s, ack_bytes, ack_s, delay_s, delay_s + ack_s, 8)
+    return _alike(framing, symbol_s, ack_bytes=12, delay_s=1.0, wait_s=1.0, attempts=8)
 
 
 def _lora_mode(rate: float) -> tuple[int, float]:
@@ -124,14 +133,3 @@ def _lora_mode(rate: float) -> tuple[int, float]:
             return mode
     nearest = min(_LORA_RATES.values(), key=lambda mode: abs(math.log(exact(mode) / rate)))
     return nearest[0], nearest[1] * rate / exact(nearest)
-
-
-def bit_error_rate(interferers: int) -> float:
-    """The standard's curve for 2.4 GHz O-QPSK, among this many signals as strong as the wanted."""
-    if not interferers:
-        return 0.0
-    terms = (
-        (-1) ** k * math.comb(16, k) * math.exp(20 / interferers * (1 / k - 1))
-        for k in range(2, 17)
-    )
-    return 8 / 15 / 16 * sum(terms)

@@ -11,13 +11,15 @@ NEXT_PACKET, ACCESS, SEND, FRAME_END, ACK_START, ACK_END, NO_ACK, REPEAT = range
 
 
 class Modulation(Struct):
-    """How long frames last: a preamble, and then whole blocks of bits."""
+    """How frames are sent: a preamble, and then whole blocks of bits."""
 
     preamble_s: float
     block_s: float
     block_bits: float
     extra_bits: int
     """What a frame holds beyond the packet's wire bytes."""
+    errors_a_second: Array[float]
+    """By the number of interferers."""
 
 
 class Phy(Struct):
@@ -25,6 +27,7 @@ class Phy(Struct):
 
     data: Modulation
     broadcast: Modulation
+    ack: Modulation
     symbol_s: float
     ack_bytes: int
     ack_s: float
@@ -49,7 +52,8 @@ class Radio(Struct):
     senser_count: int
 
     # The air, as this radio finds it.
-    sending: bool
+    sending: Modulation
+    """That of its frame in the air, if it has one."""
     busy_until: float
     deaf_until: float
     signals: int
@@ -109,8 +113,6 @@ class Air(Struct):
 
     radios: Array[Radio]
     radio_count: int
-    bit_survival: Array[float]
-    """802.15.4: the logarithm of the chance that a bit survives, by the number of interferers."""
     # By link.
     queued: Array[int]
     collisions: Array[int]

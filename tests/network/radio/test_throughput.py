@@ -3,7 +3,7 @@
 import math
 
 import pytest
-from benchmarks.radio import aloha_throughput, packets_a_second
+from benchmarks.radio import Case, aloha_throughput, confirmed_a_second, packets_a_second
 
 
 @pytest.mark.parametrize(
@@ -11,7 +11,15 @@ from benchmarks.radio import aloha_throughput, packets_a_second
     [(133, 1, 145), (133, 4, 151), (133, 8, 142), (133, 20, 109), (70, 12, 217), (35, 20, 309)],
 )
 def test_802_15_4_carries_what_ns3_does(size, senders, ns3):
-    assert packets_a_second("802.15.4", 0.25, size, 8, senders) == pytest.approx(ns3, rel=0.08)
+    assert packets_a_second(Case("802.15.4", 0.25, size, 8), senders) == pytest.approx(
+        ns3, rel=0.08
+    )
+
+
+@pytest.mark.parametrize(("senders", "ns3"), [(16, 111), (20, 97)])
+def test_802_15_4_confirms_what_ns3_does(senders, ns3):
+    confirmed = confirmed_a_second(Case("802.15.4", 0.25, 133, 8), senders)
+    assert confirmed == pytest.approx(ns3, rel=0.08)
 
 
 @pytest.mark.parametrize(("senders", "ns3"), [(1, 0), (2, 0.10), (4, 0.33), (8, 0.63), (16, 0.84)])
@@ -28,12 +36,24 @@ def test_802_15_4_gives_up_on_a_busy_channel_as_often_as_ns3(field, senders, ns3
     [(54, 1500, 1, 2540), (54, 1500, 5, 2465), (54, 1500, 20, 2160), (54, 200, 10, 5450)],
 )
 def test_wifi_carries_what_ns3_does(mbits, size, senders, ns3):
-    assert packets_a_second("wifi", mbits, size, 0.4, senders) == pytest.approx(ns3, rel=0.05)
+    assert packets_a_second(Case("wifi", mbits, size, 0.4), senders) == pytest.approx(ns3, rel=0.05)
 
 
-def test_hidden_senders_fare_as_in_ns3():
-    assert packets_a_second("802.15.4", 0.25, 133, 8, 2, True) == pytest.approx(134, rel=0.05)
-    assert packets_a_second("wifi", 54, 1500, 1, 2, True) == pytest.approx(1880, rel=0.05)
+@pytest.mark.parametrize(
+    ("case", "senders", "ns3"),
+    [
+        (Case("802.15.4", 0.25, 133, 8), 2, 134),
+        (Case("802.15.4", 0.25, 35, 4), 5, 243),
+        (Case("wifi", 54, 1500, 1), 2, 1880),
+        (Case("wifi", 6, 500, 4), 2, 669),
+        (Case("wifi", 6, 100, 1), 5, 1750),
+    ],
+    ids=str,
+)
+def test_hidden_senders_fare_as_in_ns3(case, senders, ns3):
+    """With all interference counted: see tools/benchmarks/radio_wpan.cc."""
+    ours = packets_a_second(case._replace(hidden=True), senders)
+    assert ours == pytest.approx(ns3, rel=0.06)
 
 
 @pytest.mark.parametrize("load", [0.1, 0.5, 1.0])
