@@ -73,8 +73,7 @@ class Changes:
 
     def _resume(self, pair: Pair) -> None:
         model = self._model
-        if model.links["parked"][model.link_index[pair]]:
-            loop.run(model.address, loop.RESUME, model.link_index[pair], 0.0)
+        loop.run(model.address, loop.RESUME, model.link_index[pair], 0.0)
 
     def _moment(self, stage: int, time: float) -> float:
         return (time - self._lead, time, time + self._detect if time > 0 else time)[stage]

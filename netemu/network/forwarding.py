@@ -90,7 +90,7 @@ def _transmit(s: State, link: Link, packet: Packet) -> None:
         return
     if link.source.uplink > 0:
         packet.left = pass_uplink(link.source, s.now, packet.size)
-    if not spec.shared and (link.parked > 0 or starts_after_change(link, packet.left)):
+    if not spec.shared and (link.parked.count > 0 or starts_after_change(link, packet.left)):
         park(s, link, packet)
     else:
         _leave(s, link, packet)
@@ -99,8 +99,8 @@ def _transmit(s: State, link: Link, packet: Packet) -> None:
 @kernel
 def resume(s: State, link: Link) -> None:
     """The link's options have changed, or its source has crashed: see to its parked packets."""
-    while link.parked:
-        packet = link.first_parked
+    while link.parked.first:
+        packet = link.parked.first
         packet.left = max(packet.left, s.now)
         if not link.source.up:
             packet.left = s.now

@@ -6,6 +6,7 @@ from ..common.compiled import compiled
 from . import events, forwarding, transport
 from .events import KIND_BITS, KINDS, LAST, TAGS, first_time, pop, pop_packet, push
 from .fates import ALARM
+from .fifo import remove_first
 from .flows import connect, flow_between, is_routed, set_route
 from .messages import hand_out, new_message
 from .native import NULL, cast, kernel, new, prefetch
@@ -80,13 +81,12 @@ def _take_calls(s: State, length: int) -> bool:
 @kernel
 def _follow_up(s: State) -> bool:
     """Do what the last event has left to do. Returns False to ask for a route."""
-    while s.first_unsent or s.starting:
-        packet = s.first_unsent
+    while s.unsent.first or s.starting:
+        packet = s.unsent.first
         if packet:
             if not is_routed(s, packet.flow):
                 return False
-            s.first_unsent = packet.next
-            packet.next = NULL
+            remove_first(s.unsent)
             forwarding.launch(s, packet)
         else:
             message = s.starting

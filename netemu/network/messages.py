@@ -3,6 +3,7 @@
 from .crossings import close_crossings
 from .events import LEG, next_order, pop, push, schedule
 from .fates import ARRIVED, COPY, LOST
+from .fifo import append, remove_first
 from .native import cast, free, kernel, new
 from .state import DATAGRAM, ROW, Flow, Link, Message, State
 
@@ -37,12 +38,7 @@ def wake_later(s: State, time: float, kind: int, message: Message) -> None:
 def join_flow(s: State, message: Message) -> None:
     """Take a reliable message's place in the order of its flow."""
     message.order = next_order(s)
-    flow = message.flow
-    if flow.first:
-        flow.last.next = message
-    else:
-        flow.first = message
-    flow.last = message
+    append(message.flow.pending, message)
 
 
 @kernel
@@ -74,9 +70,9 @@ def finish(s: State, message: Message, fate: int, time: float) -> None:
             push(s, s.outcomes, time, next_order(s), copy)
         _announce(s, message)
         return
-    while flow.first and flow.first.done:
-        first = flow.first
-        flow.first = first.next
+    while flow.pending.first and flow.pending.first.done:
+        first = flow.pending.first
+        remove_first(flow.pending)
         if first.time < flow.announced_at:
             if flow.lost_at >= flow.announced_sent and flow.loss_link:
                 first.loss_s += flow.announced_at - first.time
@@ -91,7 +87,8 @@ def finish(s: State, message: Message, fate: int, time: float) -> None:
 @kernel
 def _announce(s: State, message: Message) -> None:
     flow = message.flow
-    if flow.unclaimed > 0 and not flow.first and not message.end:  # TCP shares out its own
+    is_tcp = message.end > 0  # which shares out the flow's bytes itself
+    if flow.unclaimed > 0 and not flow.pending.first and not is_tcp:
         message.wire_bytes += flow.unclaimed
         flow.unclaimed = 0
     message.loss_s = max(min(message.loss_s, message.time - message.sent - message.queued_s), 0.0)

@@ -1,5 +1,6 @@
 """A packet's life, and the accounts that it keeps."""
 
+from .fifo import append
 from .messages import let_go
 from .native import NULL, free, kernel, new
 from .state import Flow, Hop, Link, Packet, Piece, State
@@ -16,12 +17,7 @@ def new_packet(s: State, flow: Flow, payload: int) -> Packet:
 @kernel
 def send(s: State, packet: Packet) -> None:
     """Have the loop put a packet on its flow's route, once the present event is over."""
-    packet.next = NULL
-    if s.first_unsent:
-        s.last_unsent.next = packet
-    else:
-        s.first_unsent = packet
-    s.last_unsent = packet
+    append(s.unsent, packet)
 
 
 @kernel

@@ -4,7 +4,8 @@ link's options are to change before then.
 
 import math
 
-from .native import NULL, free, kernel, new
+from .fifo import append, remove_first
+from .native import free, kernel, new
 from .state import Departure, Link, Node, Packet, Spec, State
 
 CHANCE_BYTES = 1500
@@ -13,10 +14,9 @@ CHANCE_BYTES = 1500
 
 @kernel
 def _forget_departures(s: State, link: Link, until: float) -> None:
-    while link.queued and link.first_departure.time <= until:
-        gone = link.first_departure
-        link.first_departure = gone.next
-        link.queued -= 1
+    while link.departures.first and link.departures.first.time <= until:
+        gone = link.departures.first
+        remove_first(link.departures)
         free(s, gone)
 
 
@@ -24,7 +24,7 @@ def _forget_departures(s: State, link: Link, until: float) -> None:
 def is_full(s: State, link: Link) -> bool:
     """Packets that are waiting or being sent count. Those in flight have left the queue."""
     _forget_departures(s, link, s.now)
-    return link.queued + link.parked >= link.spec.queue
+    return link.departures.count + link.parked.count >= link.spec.queue
 
 
 @kernel
@@ -38,12 +38,7 @@ def empty(s: State, link: Link) -> None:
 def occupy(s: State, link: Link, until: float) -> None:
     departure = new(s, Departure)
     departure.time = until
-    if link.queued:
-        link.last_departure.next = departure
-    else:
-        link.first_departure = departure
-    link.last_departure = departure
-    link.queued += 1
+    append(link.departures, departure)
 
 
 @kernel
@@ -59,21 +54,14 @@ def starts_after_change(link: Link, time: float) -> bool:
 
 @kernel
 def park(s: State, link: Link, packet: Packet) -> None:
-    if link.parked:
-        link.last_parked.next = packet
-    else:
-        link.first_parked = packet
-    link.last_parked = packet
-    link.parked += 1
+    append(link.parked, packet)
     s.parked += 1
 
 
 @kernel
 def unpark(s: State, link: Link) -> Packet:
-    packet = link.first_parked
-    link.first_parked = packet.next
-    packet.next = NULL
-    link.parked -= 1
+    packet = link.parked.first
+    remove_first(link.parked)
     s.parked -= 1
     return packet
 

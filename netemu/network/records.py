@@ -12,6 +12,7 @@ A message's hops are recorded when its fate is known, so records are not in orde
 
 from typing import Any
 
+from .fifo import append, remove_first
 from .native import Array, free, free_array, kernel, new, new_array
 from .state import ROW, Record, State
 
@@ -26,23 +27,19 @@ def record(s: State, kind: int) -> Array[float]:
     entry = new(s, Record)
     entry.values = new_array(s, float, ROW)
     entry.values[0] = kind
-    if s.first_record:
-        s.last_record.next = entry
-    else:
-        s.first_record = entry
-    s.last_record = entry
+    append(s.records, entry)
     return entry.values
 
 
 @kernel
 def hand_out_records(s: State) -> int:
     rows = 0
-    while s.first_record and rows < s.outbox_rows:
-        entry = s.first_record
+    while s.records.first and rows < s.outbox_rows:
+        entry = s.records.first
         for i in range(ROW):
             s.outbox[rows * ROW + i] = entry.values[i]
         rows += 1
-        s.first_record = entry.next
+        remove_first(s.records)
         free_array(s, entry.values, ROW)
         free(s, entry)
     return rows

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from .fifo import Fifo, Item
 from .native import Arena, Array, Struct
 
 if TYPE_CHECKING:
@@ -13,6 +14,30 @@ JITTERS = ("none", "uniform", "normal", "pareto", "samples")
 STEADY, UNIFORM, NORMAL, PARETO, SAMPLES = range(5)
 ROW = 9
 """The numbers in an outcome, and in a record of the trace."""
+
+
+class Packets(Fifo):
+    """Packets that wait in line."""
+
+    first: "Packet"
+
+
+class Messages(Fifo):
+    """Messages in the order of sending."""
+
+    first: "Message"
+
+
+class Departures(Fifo):
+    """Departures in order of time."""
+
+    first: "Departure"
+
+
+class Records(Fifo):
+    """Rows of the trace, in the order in which they were made."""
+
+    first: "Record"
 
 
 class Spec(Struct):
@@ -75,11 +100,11 @@ class Node(Struct):
     """Wire bytes of its messages that no outcome has told yet."""
 
 
-class Departure(Struct):
+class Departure(Item):
     """When a packet leaves a link's queue."""
 
-    time: float
     next: "Departure"
+    time: float
 
 
 class Link(Struct):
@@ -100,15 +125,12 @@ class Link(Struct):
     """Up, as far as routing has heard."""
     free: float
     trace_position: int
-    queued: int
     changes_at: float
     """When its options next change, or 0."""
-    parked: int
+    parked: Packets
     """Queued packets that will not start to leave before then, and so have no time yet."""
-    first_parked: "Packet"
-    last_parked: "Packet"
-    first_departure: Departure
-    last_departure: Departure
+    departures: Departures
+    """Those of the other queued packets, if the queue has a limit."""
     burst_state: int
     burst_draws: int
     early_lane: Lane
@@ -179,9 +201,8 @@ class Flow(Struct):
     """Where the kind of link first changes."""
     routes: int
     socket: "Socket"
-    first: "Message"
-    """The reliable messages that have not been announced, in order."""
-    last: "Message"
+    pending: Messages
+    """The reliable messages that have not been announced."""
     announced_at: float
     announced_sent: float
     """When the message that set `announced_at` was sent."""
@@ -203,9 +224,11 @@ class Crossing(Struct):
     arrived_bytes: int
 
 
-class Message(Struct):
+class Message(Item):
     """One message to one target, and in the end its outcome."""
 
+    next: "Message"
+    """The next in `Flow.pending`."""
     ident: float
     flow: Flow
     size: int
@@ -218,8 +241,6 @@ class Message(Struct):
     broadcast: bool
     twin: "Message"
     """The next that shares its broadcast."""
-    next: "Message"
-    """The next in its flow."""
     via: Flow
     """Its flow, or the flow from the gateway that it has reached."""
     parent: "Message"
@@ -256,16 +277,15 @@ class Piece(Struct):
     """How many hops the furthest has crossed."""
 
 
-class Packet(Struct):
+class Packet(Item):
     """A piece of a message, or a TCP segment."""
 
+    next: "Packet"
     time: float
     order: int
     lane: Lane
     behind: "Packet"
     """These four place its next event."""
-    next: "Packet"
-    """For the list that it waits in."""
     flow: Flow
     route: Route
     step: int
@@ -314,11 +334,11 @@ class Heap(Struct):
     capacity: int
 
 
-class Record(Struct):
+class Record(Item):
     """A row of the trace."""
 
-    values: Array[float]
     next: "Record"
+    values: Array[float]
 
 
 class State(Arena):
@@ -346,15 +366,13 @@ class State(Arena):
     patience: float
     starting: Message
     """Messages about to be given to their transport."""
-    first_unsent: Packet
+    unsent: Packets
     """Packets about to be given a route."""
-    last_unsent: Packet
     unrouted: Flow
     """The flow whose route the loop has stopped to ask for."""
     inbox: Array[float]
     outbox: Array[float]
     outbox_rows: int
     tracing: bool
-    first_record: Record
-    last_record: Record
+    records: Records
     radio: Struct

@@ -167,7 +167,7 @@ def expire(s: State, message: Message) -> None:
 
 @kernel
 def _expire_all(s: State, flow: Flow, time: float) -> None:
-    message = flow.first
+    message = flow.pending.first
     while message:
         wake_later(s, time, EXPIRE, message)
         message = message.next

@@ -19,7 +19,7 @@ from numba.extending import (
     typeof_impl,
 )
 
-from .structs import SLOT_BYTES, Null, StructClass, type_name
+from .structs import SLOT_BYTES, Null, StructClass, is_embedded, type_name
 
 F = TypeVar("F", bound=Callable[..., Any])
 _SCALARS = {"int": types.int64, "float": types.float64, "bool": types.boolean, "None": types.none}
@@ -58,7 +58,7 @@ def named_type(argument: Any) -> Any:
 
 
 def size_of(kind: Any) -> int:
-    return SLOT_BYTES * (len(kind.fields) if isinstance(kind, Pointer) else 1)
+    return StructClass.named[kind.name].byte_size if isinstance(kind, Pointer) else SLOT_BYTES
 
 
 register_model(Pointer)(models.OpaqueModel)
@@ -89,10 +89,13 @@ def _place(context: Any, builder: Any, base: Any, offset: Any, kind: Any) -> Any
     return builder.bitcast(builder.gep(base, [offset]), context.get_data_type(kind).as_pointer())
 
 
+def _offset(struct: Any, name: str) -> Any:
+    return ir.IntType(64)(StructClass.named[struct.name].offsets[name])
+
+
 def _field(context: Any, builder: Any, struct: Any, base: Any, name: str) -> tuple[Any, Any]:
     kind = numba_type(struct.fields[name])
-    offset = ir.IntType(64)(SLOT_BYTES * list(struct.fields).index(name))
-    return kind, _place(context, builder, base, offset, kind)
+    return kind, _place(context, builder, base, _offset(struct, name), kind)
 
 
 @templates.infer_getattr
@@ -105,6 +108,8 @@ class _Fields(templates.AttributeTemplate):
 
 @lower_getattr_generic(Pointer)
 def _get_field(context: Any, builder: Any, struct: Any, base: Any, name: str) -> Any:
+    if is_embedded(struct.fields[name]):
+        return builder.gep(base, [_offset(struct, name)])
     return context.unpack_value(builder, *_field(context, builder, struct, base, name))
 
 

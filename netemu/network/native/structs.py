@@ -1,4 +1,4 @@
-"""How structs are declared. Every field takes eight bytes, in the order of declaration."""
+"""How structs are declared. Fields lie in the order of declaration, and most take eight bytes."""
 
 import inspect
 from typing import Any, ClassVar
@@ -23,6 +23,8 @@ class StructClass(type):
 
     named: ClassVar[dict[str, "StructClass"]] = {}
     fields: dict[str, str]
+    offsets: dict[str, int]
+    byte_size: int
 
     def __init__(cls, name: str, bases: tuple[type, ...], body: dict[str, Any]) -> None:
         super().__init__(name, bases, body)
@@ -30,6 +32,14 @@ class StructClass(type):
             raise TypeError(f"there is another struct called {name}")
         own = {field: type_name(hint) for field, hint in inspect.get_annotations(cls).items()}
         cls.fields = getattr(cls, "fields", {}) | own
+        cls.offsets, cls.byte_size = {}, 0
+        for field, kind in cls.fields.items():
+            cls.offsets[field] = cls.byte_size
+            cls.byte_size += StructClass.named[kind].byte_size if is_embedded(kind) else SLOT_BYTES
+
+
+def is_embedded(kind: str) -> bool:
+    return getattr(StructClass.named.get(kind), "embedded", False)
 
 
 class Struct(metaclass=StructClass):
@@ -37,6 +47,12 @@ class Struct(metaclass=StructClass):
 
     def __init__(self) -> None:
         vars(self).update({name: zero(kind) for name, kind in type(self).fields.items()})
+
+
+class Embedded(Struct):
+    """A struct that lies inside the one that has it as a field. It must be declared first."""
+
+    embedded = True
 
 
 def type_name(hint: Any) -> str:
@@ -47,4 +63,4 @@ def type_name(hint: Any) -> str:
 
 
 def zero(kind: str) -> Any:
-    return _ZEROS.get(kind)
+    return StructClass.named[kind]() if is_embedded(kind) else _ZEROS.get(kind)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .structs import COMPILING, SLOT_BYTES, StructClass
+from .structs import COMPILING, StructClass
 
 _FORMATS = {"float": "f8", "bool": "?"}
 
@@ -73,12 +73,11 @@ def numbers(array: np.ndarray) -> Any:
 
 @cache
 def _dtype(kind: StructClass) -> np.dtype:
-    count = len(kind.fields)
     return np.dtype(
         {
             "names": list(kind.fields),
             "formats": [_FORMATS.get(name, "i8") for name in kind.fields.values()],
-            "offsets": list(range(0, SLOT_BYTES * count, SLOT_BYTES)),
-            "itemsize": SLOT_BYTES * count,
+            "offsets": list(kind.offsets.values()),
+            "itemsize": kind.byte_size,
         }
     )

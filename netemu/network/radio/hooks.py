@@ -56,5 +56,5 @@ def on_crash(s: State, node: Node) -> None:
         if radio.node is node:
             radio.abandoned = True
             mac.give_up(s, radio)
-            while radio.first:
+            while radio.queue.first:
                 queue.drop_twins(s, queue.released(s, queue.take(radio)))

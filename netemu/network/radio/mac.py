@@ -32,7 +32,7 @@ from .structs import (
 
 @kernel
 def next_packet(s: State, radio: Radio) -> None:
-    while radio.first and radio.first.left <= s.now:
+    while radio.queue.first and radio.queue.first.left <= s.now:
         packet = take(radio)
         link = link_of(packet)
         needless = packet.persistent and packet.message.done
@@ -41,8 +41,8 @@ def next_packet(s: State, radio: Radio) -> None:
             contend(s, radio)
             return
         drop_twins(s, released(s, packet))
-    if radio.first:
-        set_timer(s, radio.first.left, radio, NEXT_PACKET)  # It is still in the node's uplink.
+    if radio.queue.first:  # It is still in the node's uplink.
+        set_timer(s, radio.queue.first.left, radio, NEXT_PACKET)
     else:
         radio.working = False
 

@@ -1,5 +1,6 @@
 """A radio's one first-in, first-out queue, which all its links share."""
 
+from ..fifo import append, remove_first
 from ..link import drop
 from ..native import NULL, cast, kernel
 from ..packets import link_of
@@ -16,20 +17,14 @@ def join(s: State, radio: Radio, link: Link, packet: Packet) -> None:
         drop_twins(s, packet)
         return
     queued[link.index] += 1
-    packet.next = NULL
-    if radio.first:
-        radio.last.next = packet
-    else:
-        radio.first = packet
-    radio.last = packet
+    append(radio.queue, packet)
 
 
 @kernel
 def take(radio: Radio) -> Packet:
     """The first packet, which counts as queued until it is `released`."""
-    packet = radio.first
-    radio.first = packet.next
-    packet.next = NULL
+    packet = radio.queue.first
+    remove_first(radio.queue)
     return packet
 
 

@@ -1,7 +1,7 @@
 """What the radio kernels work on."""
 
 from ..native import Array, Struct
-from ..state import Hop, Link, Node, Packet
+from ..state import Hop, Link, Node, Packet, Packets
 
 CSMA, DCF, ALOHA = range(3)
 """The ways of getting the channel."""
@@ -68,8 +68,7 @@ class Radio(Struct):
     """The chance that it got the last frame to end here."""
 
     # The queue, and the packet in hand.
-    first: Packet
-    last: Packet
+    queue: Packets
     working: bool
     port: "Port"
     packet: Packet

@@ -134,7 +134,7 @@ def land(s: State, packet: Packet) -> None:
     segment.landed = True
     while segment and segment.landed and segment.start == sk.landed:
         sk.landed = segment.end
-        segment = segment.next
+        segment = segment.after
     while sk.landing and sk.landing.end <= sk.landed:
         message = sk.landing
         sk.landing = message.later
@@ -182,7 +182,7 @@ def receive(s: State, packet: Packet) -> None:
 @kernel
 def _pass_on_wait(s: State, sk: Socket, ack: Packet) -> None:
     """What an acknowledgement lets out was held up by the queues that held it up."""
-    released = s.first_unsent
+    released = s.unsent.first
     while released:
         if released.socket is sk:
             note_wait(released, ack.queued_link, ack.queued_s)

@@ -2,6 +2,7 @@
 
 from math import inf
 
+from ..fifo import append
 from ..native import kernel
 from ..packets import new_packet, send
 from ..state import Packet, State
@@ -102,17 +103,6 @@ def _tune_buffer(s: State, sk: Socket) -> None:
 
 
 @kernel
-def _hear(sk: Socket, segment: Segment) -> None:
-    segment.received = True
-    sk.heard += 1
-    if sk.first_heard:
-        sk.last_heard.next_heard = segment
-    else:
-        sk.first_heard = segment
-    sk.last_heard = segment
-
-
-@kernel
 def _is_held(segment: Segment) -> bool:
     return bool(segment) and segment.received
 
@@ -131,22 +121,24 @@ def take_data(s: State, sk: Socket, packet: Packet) -> bool:
     if segment.received:
         sk.dsack = True
         return True
-    _hear(sk, segment)
+    segment.received = True
+    sk.heard += 1
+    append(sk.unreported, segment)
     if packet.payload >= _SMALL_BYTES and sk.rcv_ssthresh < sk.rcvbuf - sk.held:
         sk.rcv_ssthresh = min(sk.rcv_ssthresh + 2 * sk.mss, sk.rcvbuf)
         sk.quick |= 1
     if packet.start > sk.rcv_nxt:
         sk.held += packet.payload
-        sk.blocks += 1 - _is_held(segment.previous) - _is_held(segment.next)
+        sk.blocks += 1 - _is_held(segment.before) - _is_held(segment.after)
         sk.rcvbuf = max(sk.rcvbuf, min(2 * sk.space + segment.end - sk.rcv_nxt, _MOST_BUFFER))
         return False
     sk.rcv_mss = max(sk.rcv_mss, packet.payload)
     sk.pushes += segment.pushed
     _note_timing(s, sk, packet)
-    fills_gap = _is_held(segment.next)
+    fills_gap = _is_held(segment.after)
     sk.blocks -= fills_gap
-    while _is_held(segment.next):
-        segment = segment.next
+    while _is_held(segment.after):
+        segment = segment.after
         sk.held -= segment.end - segment.start
     sk.rcv_nxt = segment.end
     sk.dup_acks = 0

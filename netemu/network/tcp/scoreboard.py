@@ -1,6 +1,7 @@
 """What the sender knows of each segment: selective acknowledgements, the delivery rate, and loss
 by time (RACK, RFC 8985)."""
 
+from ..fifo import remove_first
 from ..native import NULL, free, kernel
 from ..state import Packet, State
 from .socket import RECOVERY, Segment, Socket, in_flight
@@ -96,15 +97,15 @@ def take_ack(s: State, sk: Socket, packet: Packet) -> None:
     sample.advanced = packet.ack > sk.snd_una
     highest = sk.highest_sacked
     while sk.heard_known < packet.heard:
-        segment = sk.peer.first_heard
-        sk.peer.first_heard = segment.next_heard
+        segment = sk.peer.unreported.first
+        remove_first(sk.peer.unreported)
         sk.heard_known += 1
         highest = max(highest, segment.end)
         _note_delivered(s, sk, segment)
     sk.highest_sacked = highest
     while sk.snd_una < packet.ack:
         segment = sk.head
-        sk.head = segment.next
+        sk.head = segment.after
         sk.snd_una = segment.end
         sk.packets_out -= 1
         sk.sacked_out -= 1
@@ -172,7 +173,7 @@ def mark_timed_out(s: State, sk: Socket) -> None:
     while segment:
         if segment is sk.head or (not segment.sacked and s.now - segment.sent >= sk.rack_rtt):
             _mark_lost(sk, segment)
-        segment = segment.next
+        segment = segment.after
 
 
 @kernel
@@ -180,7 +181,7 @@ def unmark_losses(sk: Socket) -> None:
     segment = sk.head
     while segment:
         segment.lost = False
-        segment = segment.next
+        segment = segment.after
     sk.lost_out = 0
     sk.resend_from = NULL
 
@@ -189,6 +190,6 @@ def unmark_losses(sk: Socket) -> None:
 def next_to_resend(sk: Socket) -> Segment:
     segment = sk.resend_from
     while segment and (segment.resent or not segment.lost):
-        segment = segment.next if segment.end < sk.highest_lost else NULL
+        segment = segment.after if segment.end < sk.highest_lost else NULL
     sk.resend_from = segment
     return segment

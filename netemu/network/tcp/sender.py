@@ -54,8 +54,8 @@ def _send_new(s: State, sk: Socket, size: int) -> None:
         segment.pushed = True
         sk.cutting = sk.cutting.later
     if sk.head:
-        segment.previous = sk.tail
-        sk.tail.next = segment
+        segment.before = sk.tail
+        sk.tail.after = segment
     else:
         sk.head = segment
         sk.progress_at = s.now

@@ -1,5 +1,6 @@
 """One end of a connection. Sequence numbers are bytes from zero, and windows are packets."""
 
+from ..fifo import Fifo, Item
 from ..native import Struct, kernel
 from ..state import Flow, Message
 
@@ -9,13 +10,16 @@ UNLIMITED = 2**40
 TIMESTAMP_BYTES = 12
 
 
-class Segment(Struct):
+class Segment(Item):
     """A packet's worth of the stream, from its first sending until it is acknowledged."""
 
+    next: "Segment"
+    """The next in `Socket.unreported`."""
     start: int
     end: int
-    next: "Segment"
-    previous: "Segment"
+    after: "Segment"
+    before: "Segment"
+    """Its neighbours in the stream."""
     message: Message
     """The one that it starts in."""
     pushed: bool
@@ -37,7 +41,12 @@ class Segment(Struct):
     landed: bool
     """The application is about to have it: see `connection.land`."""
     received: bool
-    next_heard: "Segment"
+
+
+class Segments(Fifo):
+    """Segments in the order in which they arrived."""
+
+    first: Segment
 
 
 class Sample(Struct):
@@ -174,8 +183,8 @@ class Socket(Struct):
     blocks: int
     heard: int
     """How many segments have come. An acknowledgement tells all that had, as SACK blocks do."""
-    first_heard: Segment
-    last_heard: Segment
+    unreported: Segments
+    """Those that have come, and of which the sender has yet to learn."""
     ts_recent: float
     dsack: bool
     ack_due: bool
