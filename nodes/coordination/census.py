@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..solvers.design import Design, column_squares
-from ..tuning.scaling import Moments
-from ..tuning.units import is_constant
+from ..tuning.moments import Moments
 from .rice import pack_integers, unpack_integers
 
 _VARIES, _ZERO, _CONSTANT = range(3)
@@ -66,7 +65,7 @@ class Census(NamedTuple):
 
 def pack_moments(moments: Moments, bits: int) -> list[Any]:
     """Each mean and deviation to 2^−bits of that deviation. Constant columns travel exactly."""
-    constant = is_constant(moments)
+    constant = moments.constant()
     kinds = np.where(constant, np.where(moments.means == 0, _ZERO, _CONSTANT), _VARIES)
     levels = np.rint(2 ** (bits - 1) * np.log2(moments.variances[~constant]))
     usual = int(np.median(levels)) if len(levels) else 0

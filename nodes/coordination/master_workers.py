@@ -18,6 +18,7 @@ import netemu
 
 from ..solvers.curvature import Sample
 from ..solvers.design import as_design, is_sparse
+from ..solvers.lasso import times
 from ..tuning.units import Units, is_standard, scales_differ
 from .census import Census, pack_moments, unpack_moments
 
@@ -180,7 +181,7 @@ class Worker:
     async def standardise(self, packed: list[Any], scale: bool) -> None:
         """Take the pooled moments as the units. It needs no answer."""
         self.units = Units.of(unpack_moments(packed), centre=self.centre, scale=scale)
-        self.X, self.standard = self.units.scaling.apply(self.node.data.A, self.y)[0], False
+        self.X, self.standard = self.units.apply(self.node.data.A), False
         self.reset()
 
     @question
@@ -200,10 +201,7 @@ class Worker:
         return total / self.census.rows if self.centre else 0.0
 
     def fitted(self) -> np.ndarray:
-        if is_sparse(self.X):
-            return self.X @ self.point
-        support = np.flatnonzero(self.point)
-        return self.X[:, support] @ self.point[support]
+        return times(self.X, self.point)
 
     def residuals(self) -> np.ndarray:
         return self.fitted() + (self.shift - self.y)

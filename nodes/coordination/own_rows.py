@@ -7,7 +7,7 @@ import numpy as np
 import netemu
 
 from ..solvers.design import filled_if_small
-from ..tuning.scaling import Moments
+from ..tuning.moments import Moments
 from ..tuning.units import Units
 
 _FEWEST_MIXES, _MOST_MIXES = 12, 60
@@ -33,10 +33,12 @@ class OwnRows:
         self._own_scales: np.ndarray | None = None
         if moments is not None:
             self._units = Units.of(moments, centre=True, scale=True)
-            A, self.y = self._units.scaling.apply(A, self.y - moments.means[-1])
+            A, self.y = self._units.apply(A), self.y - moments.means[-1]
             self.mean_rows = moments.rows / (len(node.nodes) if agreed else 1)
-            self._own_scales = None if agreed else self._units.scaling.scales
-        self.A = filled_if_small(A)
+            self._own_scales = None if agreed else self._units.scales
+        A = filled_if_small(A)
+        # Once, because numpy would convert float32 rows again for every product.
+        self.A = A.astype(float, copy=False) if isinstance(A, np.ndarray) else A
 
     def report(self, x: np.ndarray) -> None:
         if self._moments is None:

@@ -20,8 +20,9 @@ class AnchoredLasso:
         self._x = np.zeros(A.shape[1])
         if isinstance(A, np.ndarray):
             if len(A) > A.shape[1]:
-                basis, A = np.linalg.qr(A.astype(float, copy=False))
-                y = y @ basis
+                # As many rows as columns, whose loss differs from these rows' by a constant.
+                triangle = np.asarray(np.linalg.qr(np.column_stack([A, y]).astype(float), mode="r"))
+                A, y = triangle[:-1, :-1], triangle[:-1, -1]
             A, rows = np.require(A, float, ["C", "W", "E"]), len(y)
             gram, inside = np.zeros((rows, rows)), np.zeros(A.shape[1], bool)
             self._dual = gram, inside, np.zeros(rows), np.zeros(A.shape[1])

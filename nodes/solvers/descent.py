@@ -1,4 +1,4 @@
-"""Compiled coordinate descent for `lasso`. `columns` is X transposed: a row for each feature."""
+"""Compiled coordinate descent for the lasso. `columns` is X transposed: a row for each feature."""
 
 import numpy as np
 
@@ -97,6 +97,28 @@ def descend_sparse(
     for i in range(count):
         misfit[i] += shift
     return worst <= tolerance
+
+
+@kernel
+def descend_gram(
+    gram: np.ndarray, gradient: np.ndarray, x: np.ndarray, lam: float, aim: float, sweeps: int
+) -> bool:
+    """`descend` on ½xᵀ·gram·x, updating x and the gradient."""
+    for _ in range(sweeps):
+        worst = 0.0
+        for j in range(len(x)):
+            if gram[j, j] <= 0:
+                continue
+            pull = gram[j, j] * x[j] - gradient[j]
+            step = (pull - min(max(pull, -lam), lam)) / gram[j, j] - x[j]
+            if step != 0:
+                x[j] += step
+                for k in range(len(x)):
+                    gradient[k] += step * gram[j, k]
+                worst = max(worst, abs(step) * gram[j, j])
+        if worst <= aim:
+            return True
+    return False
 
 
 @kernel

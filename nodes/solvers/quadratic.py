@@ -2,7 +2,7 @@
 
 import numpy as np
 
-import netemu
+from .descent import descend_gram
 
 # Multiplications before the search gives up, which is about a second.
 _BUDGET = 2e9
@@ -19,7 +19,7 @@ def gram_lasso(
     """Minimises ½xᵀ·gram·x − momentᵀx + λ‖x‖₁, until the conditions hold to about tol·λ."""
     gram, x = np.require(gram, float, ["C", "W"]), np.array(start, float)
     sweeps = int(min(_BUDGET / max(gram.size, 1), 20_000)) + 20
-    _descend(gram, gram @ x - moment, x, float(lam), float(tol * lam), sweeps)
+    descend_gram(gram, gram @ x - moment, x, float(lam), float(tol * lam), sweeps)
     return x
 
 
@@ -44,23 +44,3 @@ def low_rank_lasso(
         before, x = x, pull - np.clip(pull, -lam * steps, lam * steps)
         ahead = x + k / (k + 3) * (x - before)
     return x
-
-
-@netemu.compiled(fastmath={"reassoc", "contract"})
-def _descend(
-    gram: np.ndarray, gradient: np.ndarray, x: np.ndarray, lam: float, aim: float, sweeps: int
-) -> None:
-    for _ in range(sweeps):
-        worst = 0.0
-        for j in range(len(x)):
-            if gram[j, j] <= 0:
-                continue
-            pull = gram[j, j] * x[j] - gradient[j]
-            step = (pull - min(max(pull, -lam), lam)) / gram[j, j] - x[j]
-            if step != 0:
-                x[j] += step
-                for k in range(len(x)):
-                    gradient[k] += step * gram[j, k]
-                worst = max(worst, abs(step) * gram[j, j])
-        if worst <= aim:
-            return

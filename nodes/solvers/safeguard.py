@@ -3,6 +3,7 @@
 import numpy as np
 
 from .curvature import MOST_DENSE, Curvature, Sample
+from .lasso import violations
 from .quadratic import gram_lasso, low_rank_lasso
 
 # A coordinate whose gradient is this share of λ may well enter when the others move.
@@ -12,9 +13,7 @@ _NEWCOMERS = 300
 
 def violation(sample: Sample, lam: float) -> float:
     """How far the lasso's optimality conditions are from holding, as a share of λ."""
-    point, gradient = sample.point, sample.gradient
-    excess = np.where(point == 0, np.abs(gradient) - lam, np.abs(gradient + lam * np.sign(point)))
-    return max(float(excess.max()), 0.0) / lam
+    return max(float(violations(sample.point, sample.gradient, lam).max()), 0.0) / lam
 
 
 def objective(sample: Sample, lam: float) -> float:

@@ -1,8 +1,12 @@
 """Least squares on the features that the data clearly need, from sums over the rows."""
 
-from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from .compiled import add_multiple, kernel
 
 # The chance, over all features together, of admitting one that only fits the noise.
 _FALSE_ALARM = 0.05
@@ -10,17 +14,18 @@ _FALSE_ALARM = 0.05
 _COLLINEAR = 1e-6
 # A residual this far below the targets' power is rounding.
 _EXACT = 1e-13
+_BLOCK = 32
 
 
 def warm_up() -> None:
-    import scipy.special  # noqa: F401
+    significant_fit(np.eye(2), np.ones(2), 3.0, 10, 2)
 
 
-def significance(freedom: float, features: int) -> float:
+def significance(freedom: Any, features: int) -> Any:
     """The squared t-statistic that a feature must pass, as the best of `features`."""
     from scipy.special import stdtrit
 
-    return float(stdtrit(freedom, _FALSE_ALARM / (2 * features))) ** 2
+    return stdtrit(freedom, _FALSE_ALARM / (2 * features)) ** 2
 
 
 def significant_fit(
@@ -29,7 +34,7 @@ def significant_fit(
     power: float,
     rows: float,
     features: int,
-    start: Iterable[int] = (),
+    start: ArrayLike = (),
     most: int | None = None,
 ) -> tuple[np.ndarray, float]:
     """Stepwise regression among some candidates: the coefficients, and the squared residual.
@@ -37,73 +42,110 @@ def significant_fit(
     `gram`, `moment` and `power` are AᵀA, Aᵀy and yᵀy for the candidates' columns, which were
     picked from `features`. The search begins with `start` and keeps at most `most`.
     """
-    fit = _Fit(gram, moment, power)
+    size = len(moment)
+    table = np.empty((size + 1, size + 1))
+    table[:-1, :-1], table[-1, :-1], table[:-1, -1], table[-1, -1] = gram, moment, moment, power
+    limit, bars = size if most is None else int(most), _bars(rows, features, size)
+    return _search(table, np.array(start, np.int64), float(rows), bars, limit)
+
+
+@lru_cache(maxsize=256)
+def _bars(rows: float, features: int, largest: int) -> np.ndarray:
+    """The significance that a fit of each size asks of its features."""
+    return significance(rows - np.arange(largest + 2), features)
+
+
+class _Regression(NamedTuple):
+    """A regression that features enter and leave by Goodnight's sweep operator.
+
+    A sweep takes a rank-one term from the whole table. The terms wait in `waiting`, to be taken
+    by one matrix product, and only the diagonal and the last row are always up to date.
+    """
+
+    table: np.ndarray
+    diagonal: np.ndarray
+    last: np.ndarray
+    inside: np.ndarray
+    waiting: np.ndarray
+    pivots: np.ndarray
+    """Of the sweeps that wait."""
+
+
+@kernel
+def _search(
+    table: np.ndarray, start: np.ndarray, rows: float, bars: np.ndarray, most: int
+) -> tuple[np.ndarray, float]:
+    count, size, sweeps = len(table) - 1, 0, 0
+    diagonal, last, inside = np.empty(count + 1), table[count].copy(), np.zeros(count, np.bool_)
+    least_pivots, floor = np.empty(count + 1), _EXACT * max(last[count], 0.0)
+    for k in range(count + 1):
+        diagonal[k], least_pivots[k] = table[k, k], _COLLINEAR * abs(table[k, k])
+    waiting, pivots = np.zeros((_BLOCK, count + 1)), np.zeros(_BLOCK)
+    fit = _Regression(table, diagonal, last, inside, waiting, pivots)
     for k in start:
-        if fit.can_enter()[k] and fit.size + 2 <= rows:
-            fit.toggle(k)
-    for _ in range(4 * len(moment)):
-        step = _next_step(fit, rows, features)
-        if step is None:
-            break
-        fit.toggle(step)
-    while most is not None and fit.size > most:
-        fit.toggle(fit.weakest()[0])
-    return fit.coefficients(), fit.residual
+        if not inside[k] and diagonal[k] > least_pivots[k] and size + 2 <= rows:
+            size, sweeps = size + _sweep(fit, k, sweeps), sweeps + 1
+    for _ in range(4 * count):
+        residual, freedom = max(last[count], floor), rows - size
+        k, loss = _weakest(fit)
+        if not (size and loss * freedom < residual * bars[size]):
+            k, gain = _strongest(fit, least_pivots)
+            left = max(residual - gain, floor)
+            if not (freedom >= 2 and gain * (freedom - 1) > left * bars[size + 1]):
+                break
+        size, sweeps = size + _sweep(fit, k, sweeps), sweeps + 1
+    while size > most:
+        size, sweeps = size + _sweep(fit, _weakest(fit)[0], sweeps), sweeps + 1
+    x = np.zeros(count)
+    for k in range(count):
+        x[k] = last[k] if inside[k] else 0.0
+    return x, max(last[count], floor)
 
 
-def _next_step(fit: "_Fit", rows: float, features: int) -> int | None:
-    freedom = rows - fit.size
-    if fit.size:
-        k, loss = fit.weakest()
-        if loss * freedom < fit.residual * significance(freedom, features):
-            return k
-    if freedom >= 2:
-        k, gain = fit.strongest()
-        left = max(fit.residual - gain, fit.floor)
-        if gain * (freedom - 1) > left * significance(freedom - 1, features):
-            return k
-    return None
+@kernel
+def _weakest(fit: _Regression) -> tuple[int, float]:
+    """The feature whose leaving adds least to the residual, and how much."""
+    weakest, least = 0, np.inf
+    for k in range(len(fit.inside)):
+        if fit.inside[k]:
+            loss = fit.last[k] ** 2 / abs(fit.diagonal[k])
+            if loss < least or not fit.inside[weakest]:
+                weakest, least = k, loss
+    return weakest, least
 
 
-class _Fit:
-    """A regression that features enter and leave by Goodnight's sweep operator."""
+@kernel
+def _strongest(fit: _Regression, least_pivots: np.ndarray) -> tuple[int, float]:
+    """The feature whose entering takes most from the residual, and how much."""
+    strongest, most = 0, 0.0
+    for k in range(len(fit.inside)):
+        if not fit.inside[k] and fit.diagonal[k] > least_pivots[k]:
+            gain = fit.last[k] ** 2 / fit.diagonal[k]
+            if gain > most:
+                strongest, most = k, gain
+    return strongest, most
 
-    def __init__(self, gram: np.ndarray, moment: np.ndarray, power: float) -> None:
-        self._table = np.block([[gram, moment[:, None]], [moment, power]])
-        self._least_pivot = _COLLINEAR * np.abs(np.diagonal(gram))
-        self._inside = np.zeros(len(moment), bool)
-        self.size = 0
-        self.floor = _EXACT * max(power, 0.0)
 
-    @property
-    def residual(self) -> float:
-        return max(float(self._table[-1, -1]), self.floor)
-
-    def coefficients(self) -> np.ndarray:
-        return np.where(self._inside, self._table[-1, :-1], 0.0)
-
-    def can_enter(self) -> np.ndarray:
-        return ~self._inside & (np.diagonal(self._table)[:-1] > self._least_pivot)
-
-    def weakest(self) -> tuple[int, float]:
-        """The feature whose leaving adds least to the residual, and how much."""
-        losses = self._changes(self._inside, np.inf)
-        return int(losses.argmin()), float(losses.min())
-
-    def strongest(self) -> tuple[int, float]:
-        gains = self._changes(self.can_enter(), 0.0)
-        return int(gains.argmax()), float(gains.max())
-
-    def _changes(self, among: np.ndarray, otherwise: float) -> np.ndarray:
-        pivots = np.abs(np.diagonal(self._table)[:-1])
-        changes = np.full(len(pivots), otherwise)
-        return np.divide(self._table[-1, :-1] ** 2, pivots, out=changes, where=among)
-
-    def toggle(self, k: int) -> None:
-        table, pivot = self._table, self._table[k, k]
-        row = table[k].copy()
-        table -= np.outer(row, row / pivot)
-        table[k] = table[:, k] = row / abs(pivot)
-        table[k, k] = -1 / pivot
-        self._inside[k] = not self._inside[k]
-        self.size += 1 if self._inside[k] else -1
+@kernel
+def _sweep(fit: _Regression, k: int, sweeps: int) -> int:
+    """Feature k enters or leaves, after `sweeps` others. Returns the change in the fit's size."""
+    table, diagonal, last, inside, waiting, pivots = fit
+    slot, pivot, end = sweeps % _BLOCK, diagonal[k], len(last) - 1
+    if sweeps and not slot:
+        scaled = np.zeros(waiting.shape)
+        for each in range(_BLOCK):
+            add_multiple(scaled[each], 1 / pivots[each], waiting[each])
+        add_multiple(table.ravel(), -1.0, (waiting.T @ scaled).ravel())
+    row, pivots[slot] = waiting[slot], pivot
+    row.fill(0.0)
+    add_multiple(row, 1.0, table[k])
+    for each in range(slot):
+        add_multiple(row, -waiting[each, k] / pivots[each], waiting[each])
+        waiting[each, k] = 0.0
+    row[k], row[end] = 0.0, last[k]
+    for j in range(end + 1):
+        diagonal[j] -= row[j] * (row[j] / pivot)
+        last[j] -= row[j] * (row[end] / pivot)
+        table[k, j] = table[j, k] = row[j] / abs(pivot)
+    diagonal[k], last[k], inside[k] = -1 / pivot, row[end] / abs(pivot), not inside[k]
+    return 1 if inside[k] else -1

@@ -20,7 +20,7 @@ from ..solvers.design import (
 )
 from ..solvers.local import smallest_eps
 from ..solvers.prune import largest, refit
-from .scaling import Moments
+from .moments import Moments
 from .units import Units
 
 Options = dict[str, Any]
@@ -67,7 +67,7 @@ def choose(data: netemu.Data, options: Options, *names: str) -> Options:
         A, y = data.A, data.y
         if data.get("raw") and values.get("eps") is None:
             units = Units.of(Moments.of(A, y), centre=True, scale=True)
-            A, y = units.scaling.apply(A, y - y.mean())
+            A, y = units.apply(A), y - y.mean()
         estimates = estimate(filled_if_small(A), y, bool(data.get("signs")))
         values = {name: estimates[name] if v is None else v for name, v in values.items()}
     return {name: values[name] for name in names if options[name] is None}
@@ -140,10 +140,10 @@ def _lasso_support(A: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The features of a lasso that nearly fits the rows exactly, strongest first."""
     lengths = np.sqrt(column_squares(A))
     unit = np.divide(A, np.where(lengths > 0, lengths, 1.0), order="F")
-    largest_lam = np.abs(y @ unit).max() / len(y)
-    x = np.zeros(A.shape[1])
-    for share in _PATH if largest_lam > 0 else ():
-        x = lasso.lasso(unit, y, share * largest_lam, start=x, tol=1e-2)
+    first = lasso.largest_lam(unit, y)
+    x, path = np.zeros(A.shape[1]), lasso.LassoPath(unit, y)
+    for share in _PATH if first > 0 else ():
+        x = path.solve(share * first, tol=1e-2)
         if np.count_nonzero(x) >= min(0.85 * len(y), len(x)):
             break
     return np.argsort(-np.abs(x), kind="stable")[: np.count_nonzero(x)]

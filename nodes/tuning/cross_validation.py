@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..solvers.design import Design, as_design, is_sparse
-from ..solvers.lasso import lasso
+from ..solvers.design import Design, is_sparse
+from ..solvers.lasso import LassoPath, largest_lam, lasso, times
 from ..solvers.response import decision_threshold
 from . import robust
+from .moments import Moments
 from .penalty import lam_for_signs, stacked
-from .scaling import Moments
 from .selection import PenaltySearch
 from .units import Units, scales_differ
 
@@ -48,10 +48,14 @@ def sign_lasso(shares: Shares, lam: float | None, raw: bool) -> Answer:
     moments = Moments.merged([Moments.of(A, y) for A, y in shares])
     scale = lam is None and (raw or scales_differ(moments.variances[:-1], moments.rows))
     units = Units.of(moments, centre=True, scale=scale)
-    X, y = units.scaling.apply(*stacked(shares))
+    A, y = stacked(shares)
+    X = units.apply(A, overwrite=True)
     mean = float(moments.means[-1])
     x, chosen = centred_sign_lasso(X, y - mean, lam, units)
-    residual, penalty = float(np.mean((X @ x + mean - y) ** 2)), chosen * float(np.abs(x).sum())
+    residual, penalty = (
+        float(np.mean((times(X, x) + mean - y) ** 2)),
+        chosen * float(np.abs(x).sum()),
+    )
     cut = 0.0 if lam else decision_threshold(mean, residual, penalty)
     return Answer(*units.restore(x, mean - cut), chosen)
 
@@ -63,11 +67,11 @@ def centred_sign_lasso(
     (rows, features), x = X.shape, np.zeros(X.shape[1])
     if lam is None:
         lam = lam_for_signs(rows, features, units.variance, float(y @ y) / rows)
-        search = PenaltySearch(lam, rows - 1)
-        while lam and units.scaled and not search.ended:
-            x = lasso(X, y, search.lam, start=x, tol=1e-3)
-            search.record(x, float(np.mean((X @ x - y) ** 2)))
-        if len(search.best.coefficients):
+        if lam and units.scaled:
+            search, path = PenaltySearch(lam, rows - 1), LassoPath(X, y)
+            while not search.ended:
+                x = path.solve(search.lam, tol=1e-3)
+                search.record(x, float(np.mean((times(X, x) - y) ** 2)))
             x, lam = search.best.coefficients, search.best.lam
     return (lasso(X, y, lam, start=x) if lam else x), lam
 
@@ -83,7 +87,7 @@ def cross_validated_lasso(A: Design, y: np.ndarray, sizes: Sequence[int]) -> Ans
         return plain
     ends, before = np.cumsum(sizes)[:-1], math.inf
     for turn in range(robust.REWEIGHINGS + 1):
-        residuals = A @ answer.x + answer.intercept - y
+        residuals = times(A, answer.x) + answer.intercept - y
         mean_square = float(np.mean(residuals**2))
         if mean_square <= 1e-10 * np.var(y):
             return answer
@@ -108,14 +112,15 @@ def cross_validated_lasso(A: Design, y: np.ndarray, sizes: Sequence[int]) -> Ans
 def cross_validate(A: Design, y: np.ndarray, centre: bool = True) -> tuple[Answer, float]:
     """The answer, and its mean squared error on rows that it was not fitted to."""
     units = Units.of(Moments.of(A, y), centre=centre, scale=True)
-    (X, _), rows, mean = units.scaling.apply(A, y), len(y), float(np.mean(y)) * centre
+    X, rows, mean = units.apply(A), len(y), float(np.mean(y)) * centre
     y = y - mean
-    lams = float(np.abs(y @ X).max()) / rows * _STEP ** np.arange(_STEPS)
+    lams = largest_lam(X, y) * _STEP ** np.arange(_STEPS)
     x, best, least = np.zeros(X.shape[1]), 0, float(np.mean(y**2))
     if rows > 2 and lams[0] > 0:
         best, least = _best_step(X, y, lams, centre)
+    path = LassoPath(X, y)
     for lam in lams[1 : best + 1]:
-        x = lasso(X, y, lam, start=x, tol=1e-6 if lam == lams[best] else 1e-2)
+        x = path.solve(lam, tol=1e-6 if lam == lams[best] else 1e-2)
     return Answer(*units.restore(x, mean), float(lams[best] * rows)), least
 
 
@@ -141,18 +146,16 @@ class _Fold:
     def __init__(self, X: Design, y: np.ndarray, held: np.ndarray, centre: bool) -> None:
         kept = np.setdiff1d(np.arange(len(y)), held)
         if is_sparse(X):
-            self._X, self._held_X = as_design(X.matrix[kept]), as_design(X.matrix[held])
-            means = np.full(len(kept), centre / len(kept)) @ self._X.matrix
-            self._X.means = self._held_X.means = means
+            kept_X, self._held_X = X.take_rows(kept), X.take_rows(held)
+            means = np.full(len(kept), centre / len(kept)) @ kept_X.matrix
+            kept_X.means = self._held_X.means = means
         else:
-            self._X = np.asfortranarray(X[kept])
-            means = self._X.mean(axis=0) * centre
-            self._X -= means
+            kept_X = np.asfortranarray(X[kept])
+            means = kept_X.mean(axis=0) * centre
+            kept_X -= means
             self._held_X = X[held] - means
         y = y - y[kept].mean() * centre
-        self._y, self._held_y = y[kept], y[held]
-        self._x = np.zeros(X.shape[1])
+        self._path, self._held_y = LassoPath(kept_X, y[kept]), y[held]
 
     def errors(self, lam: float) -> np.ndarray:
-        self._x = lasso(self._X, self._y, lam, start=self._x, tol=1e-2)
-        return self._held_X @ self._x - self._held_y
+        return times(self._held_X, self._path.solve(lam, tol=1e-2)) - self._held_y

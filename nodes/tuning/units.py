@@ -5,13 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..solvers.design import Design, column_squares
-from .scaling import Moments, Scaling
+from ..solvers.design import CentredSparse, Design, column_squares, divide_columns, is_sparse
+from .moments import ROUNDING, Moments
 
 # With fewer rows, no test could tell whether columns differ.
 _ROWS_TO_TELL = 25
-# A column whose deviation is this share of its mean varies only by rounding.
-_CONSTANT = 1e-12
 
 
 def is_standard(A: Design) -> bool:
@@ -35,15 +33,11 @@ def _is_chance(scores: np.ndarray) -> bool:
     return not spread_out and np.abs(scores).max() < math.sqrt(2 * math.log(count)) + 2.5
 
 
-def is_constant(moments: Moments) -> np.ndarray:
-    """For each column, and last for the target."""
-    return np.sqrt(moments.variances) <= _CONSTANT * np.abs(moments.means)
-
-
 class Units(NamedTuple):
-    """The units in which a fit is made."""
+    """The units in which a fit is made: those of X = (A − means)/scales."""
 
-    scaling: Scaling
+    means: np.ndarray
+    scales: np.ndarray
     variances: np.ndarray
     """The columns' mean squares in these units."""
     scaled: bool
@@ -53,7 +47,7 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, moments: Moments, *, centre: bool, scale: bool) -> "Units":
         """The target stays as it is."""
-        constant, means = is_constant(moments)[:-1], moments.means[:-1]
+        constant, means = moments.constant()[:-1], moments.means[:-1]
         if centre:
             squares = np.where(constant, 0.0, moments.variances[:-1])
         else:
@@ -62,12 +56,11 @@ class Units(NamedTuple):
         scales = np.where(squares > 0, scales, np.maximum(np.abs(means), 1.0))
         ones = np.flatnonzero(constant & (means != 0))
         first = int(ones[0]) if len(ones) else None
-        return cls(Scaling(means, scales, 0.0), squares / scales**2, scale, first)
+        return cls(means, scales, squares / scales**2, scale, first)
 
     @classmethod
     def unchanged(cls, features: int, variance: float) -> "Units":
-        scaling = Scaling(np.zeros(features), np.ones(features), 0.0)
-        return cls(scaling, np.full(features, variance), False, None)
+        return cls(np.zeros(features), np.ones(features), np.full(features, variance), False, None)
 
     @property
     def variance(self) -> float:
@@ -75,10 +68,22 @@ class Units(NamedTuple):
         varying = self.variances[self.variances > 0]
         return float(varying.mean()) if len(varying) else 0.0
 
+    def apply(self, A: Design, overwrite: bool = False) -> Design:
+        """X. Sparse rows stay sparse, as a `CentredSparse`, and float32 stays float32."""
+        if is_sparse(A):
+            return divide_columns(CentredSparse(A, self.means), self.scales)
+        X = A if overwrite else np.empty(A.shape, np.result_type(A, np.float32), order="F")
+        np.subtract(A, self.means, out=X)
+        if (self.scales != 1).any():
+            X /= self.scales
+        X[:, np.maximum(X.max(axis=0), -X.min(axis=0)) <= 10 * ROUNDING] = 0.0
+        return X
+
     def restore(self, x: np.ndarray, shift: float) -> tuple[np.ndarray, float]:
         """The model Xx + shift as coefficients and an intercept for the user's columns."""
-        coefficients, intercept = self.scaling.restore(x)
+        coefficients = x / self.scales
+        intercept = shift - float(self.means @ coefficients)
         if self.ones is None:
-            return coefficients, intercept + shift
-        coefficients[self.ones] += (intercept + shift) / self.scaling.means[self.ones]
+            return coefficients, intercept
+        coefficients[self.ones] += intercept / self.means[self.ones]
         return coefficients, 0.0

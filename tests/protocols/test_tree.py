@@ -11,7 +11,7 @@ from netemu_nodes.coordination.census import pack_moments, unpack_moments
 from netemu_nodes.coordination.rice import pack_integers, unpack_integers
 from netemu_nodes.coordination.spanning_tree import build_tree
 from netemu_nodes.problems.sparse import Sparse
-from netemu_nodes.tuning.scaling import Moments
+from netemu_nodes.tuning.moments import Moments
 
 ONEBIT = ["onebit", "onebit-dc", "onebit-pooled", "onebit-lean", "onebit-refined"]
 SMALL = {"M": 30, "N": 80, "s": 4}
@@ -93,6 +93,14 @@ def test_rice_codes_give_back_the_numbers(values):
     assert (
         unpack_integers(pack_integers(np.array(values, np.int64)), len(values)).tolist() == values
     )
+
+
+@given(st.binary(max_size=40), st.integers(0, 200))
+def test_any_bytes_give_as_many_numbers_as_asked_or_are_refused(code, count):
+    try:
+        assert len(unpack_integers(code, count)) == count
+    except ValueError as refusal:
+        assert "Rice code" in str(refusal)
 
 
 @given(st.integers(0, 2**32), st.sampled_from([5, 14]))

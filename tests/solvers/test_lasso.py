@@ -8,9 +8,9 @@ from sklearn.preprocessing import StandardScaler
 from netemu_nodes.problems.sparse import sensing_matrix
 from netemu_nodes.solvers.anchored_lasso import AnchoredLasso
 from netemu_nodes.solvers.design import gram
-from netemu_nodes.solvers.lasso import lasso
+from netemu_nodes.solvers.lasso import LassoPath, lasso
 from netemu_nodes.solvers.prune import prune
-from netemu_nodes.tuning.scaling import Moments
+from netemu_nodes.tuning.moments import Moments
 from netemu_nodes.tuning.units import Units
 
 SHAPES = [(40, 200, 0.0), (40, 200, 0.95), (200, 30, 0.5)]
@@ -29,6 +29,15 @@ def test_the_lasso_is_scikit_learns(shape, share):
     lam = share * np.abs(y @ A).max() / len(y)
     expected = Lasso(lam, fit_intercept=False, tol=1e-12, max_iter=10**6).fit(A, y).coef_
     np.testing.assert_allclose(lasso(np.asfortranarray(A), y, lam), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, (300, 150, 0.9)])
+def test_a_path_of_lassos_is_scikit_learns(shape):
+    A, y = problem(*shape)
+    path = LassoPath(A, y)
+    for lam in np.array([1.1, 0.3, 0.03, 0.003]) * np.abs(y @ A).max() / len(y):
+        expected = Lasso(lam, fit_intercept=False, tol=1e-12, max_iter=10**6).fit(A, y).coef_
+        np.testing.assert_allclose(path.solve(lam), expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -57,13 +66,12 @@ def test_sparse_rows_are_centred_and_scaled_without_being_filled_in(seed, share)
     y = 7 + dense[:, :5].sum(axis=1) + 0.05 * rng.standard_normal(90)
     parts = [Moments.of(A[:20], y[:20]), Moments.of(dense[20:], y[20:])]
     units = Units.of(Moments.merged(parts), centre=True, scale=True)
-    scaling = units.scaling._replace(offset=y.mean())
-    X, centred = scaling.apply(A, y)
+    X, centred = units.apply(A), y - y.mean()
     standard = StandardScaler().fit_transform(dense)
     assert X.matrix.nnz == A.nnz
-    np.testing.assert_allclose(scaling.apply(dense, y)[0], standard, atol=1e-10)
+    np.testing.assert_allclose(units.apply(dense), standard, atol=1e-10)
     np.testing.assert_allclose(gram(X, np.arange(9)), gram(standard, np.arange(9)), atol=1e-9)
     lam = share * np.abs(centred @ X).max() / 90
     expected = Lasso(lam, tol=1e-12, max_iter=10**6).fit(standard, y)
-    x, intercept = scaling.restore(lasso(X, centred, lam))
+    x, intercept = units.restore(lasso(X, centred, lam), y.mean())
     np.testing.assert_allclose(A @ x + intercept, expected.predict(standard), atol=1e-5)

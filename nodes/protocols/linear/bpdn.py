@@ -15,7 +15,7 @@ from ...solvers.primal_dual import PrimalDualSolver
 from ...tuning import choices
 from ...tuning.choices import KINDS, Options
 from ...tuning.guesses import Guesses
-from ...tuning.scaling import Moments
+from ...tuning.moments import Moments
 
 Eps = Annotated[float, Field(ge=0)] | None
 Solver = Literal["numba", "cvxpy"]

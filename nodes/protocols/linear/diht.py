@@ -11,6 +11,7 @@ import numpy as np
 
 import netemu
 
+from ...coordination import rice
 from ...coordination.master_workers import ROUNDS, Master, Unconverged, Worker
 from ...coordination.spanning_tree import build_tree, require_two_way_delivery
 from ...solvers.curvature import Sample
@@ -31,7 +32,12 @@ def _prepare(data: netemu.Data, options: Options) -> Options:
 
 
 @netemu.protocol(
-    problem="sparse", kinds=KINDS, rounds=ROUNDS, check=require_two_way_delivery, prepare=_prepare
+    problem="sparse",
+    kinds=KINDS,
+    rounds=ROUNDS,
+    check=require_two_way_delivery,
+    prepare=_prepare,
+    warm_up=lambda _: rice.warm_up(),
 )
 async def diht(
     node: netemu.Node, s: Sparsity = None, step: Positive = None, tol: Tolerance = 1e-3

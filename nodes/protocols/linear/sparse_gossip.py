@@ -13,6 +13,7 @@ import numpy as np
 
 import netemu
 
+from ...coordination import rice
 from ...coordination.edges import Edges
 from ...coordination.gossip_epochs import MOST_FEATURES, Epochs
 from ...coordination.gossip_gradient import Thresholding
@@ -30,6 +31,7 @@ def _prepare(data: netemu.Data, options: Options) -> Options:
 
 def _warm_up(options: Options) -> None:
     choices.warm_up()
+    rice.warm_up()
     selection.warm_up()
 
 

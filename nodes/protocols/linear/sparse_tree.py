@@ -11,6 +11,7 @@ import numpy as np
 
 import netemu
 
+from ...coordination import rice
 from ...coordination.master_workers import ROUNDS, Worker, question
 from ...coordination.quantised_sums import QuantisedMaster, QuantisedWorker, level_for
 from ...coordination.regression import FEW_FEATURES, coarse_level, measure, robust_regression
@@ -45,6 +46,7 @@ def _prepare(data: netemu.Data, options: Options) -> Options:
 
 def _warm_up(_: Options) -> None:
     lasso.warm_up()
+    rice.warm_up()
     selection.warm_up()
 
 

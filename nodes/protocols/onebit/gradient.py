@@ -11,6 +11,7 @@ from pydantic import Field
 
 import netemu
 
+from ...coordination import rice
 from ...coordination.lasso_descent import LassoDescent
 from ...coordination.master_workers import ROUNDS, Master, Unconverged, Worker, require_delivery
 from ...solvers import lasso, quadratic
@@ -30,13 +31,17 @@ def traits(name: str, warm_up: Callable[[], None], **others: Any) -> dict[str, A
         refuse_operator(name, data)
         return {}
 
+    def warm_up_all(_: Options) -> None:
+        rice.warm_up()
+        warm_up()
+
     shared = {
         "problem": "onebit",
         "kinds": ("onebit",),
         "check": require_delivery,
         "rounds": ROUNDS,
     }
-    return shared | {"prepare": prepare, "warm_up": lambda _: warm_up()} | others
+    return shared | {"prepare": prepare, "warm_up": warm_up_all} | others
 
 
 def _warm_up() -> None:

@@ -121,7 +121,7 @@ class _Worker(QuantisedWorker):
             weights, residuals = self._curve.linearise(index, self.y)
         elif len(index) >= _ROWS_FOR_OWN_CURVE and np.ptp(index) and np.ptp(self.y):
             # Where the user's own Aβ is zero.
-            origin = self.units.scaling.restore(self.point)[1] - index.mean()
+            origin = -self.units.means @ (self.point / self.units.scales) - index.mean()
             weights, residuals = response.linearise_own(index - index.mean(), origin, self.y)
         else:
             return super().linearised()
