@@ -113,7 +113,7 @@ def read_document(document: object, source: str, folder: Path, seed: int) -> Net
         key: (value, layer.place(key)) for layer in layers for key, value in layer.given.items()
     }
     if "overlay" in last:
-        network = _add_overlay(network, *last["overlay"], seed)
+        network = _add_overlay(network, *last["overlay"])
     if "weights" in last:
         network = with_weights(network, *last["weights"])
     events = [
@@ -211,24 +211,12 @@ def _refuse_strays(draft: Draft, inherited: set[str], place: str) -> None:
             raise InputError(f"{place}: {unknown('node', name, sorted(inherited))}")
 
 
-def _add_overlay(network: Network, overlay: object, place: str, seed: int) -> Network:
+def _add_overlay(network: Network, overlay: object, place: str) -> Network:
     if not isinstance(overlay, list | tuple):
-        return generated_overlay(network, *_spec(overlay, "kind", place), seed, place)
+        return replace(network, overlay_generator=(*_spec(overlay, "kind", place), place))
     pairs = [
         (network.find(u, where), network.find(v, where))
         for _, directions, where in _edges(overlay, _END_KEYS, place)
         for u, v in directions
     ]
     return with_overlay(network, pairs, place)
-
-
-def generated_overlay(
-    network: Network, name: str, options: dict[str, Any], seed: int, place: str
-) -> Network:
-    """The generator's nodes are the participants, in order."""
-    count = len(network.participants)
-    draft = generate(name, {"nodes": count} | options, seed, place)
-    if len(draft.nodes) != count:
-        raise InputError(f"{place}: it has {len(draft.nodes)} nodes, but {count} run the protocol")
-    index = dict(zip(draft.nodes, network.participants, strict=True))
-    return with_overlay(network, ((index[u], index[v]) for u, v in draft.links), place)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..common.errors import InputError, unknown
 from ..common.specs import split_options, split_spec
-from .document import generated_overlay, read_document
+from .document import read_document
 from .files import is_yaml, shipped_files
 from .generators import GENERATORS, generate
 from .importers.series import Series
@@ -72,9 +72,10 @@ def load_network(
         network = largest_component(network)
     if overlay is not None:
         network = _apply_overlay(network, str(overlay), only is not None, seed)
-    network = replace(
-        network, notes=tuple(dict.fromkeys([*network.notes, *_series_notes(network)]))
-    )
+    elif network.overlay_generator:
+        network = _generated_overlay(network, *network.overlay_generator, seed)
+    notes = tuple(dict.fromkeys([*network.notes, *_series_notes(network)]))
+    network = replace(network, notes=notes, overlay_generator=None)
     return settle_weights(network, str(source) if isinstance(source, str | Path) else "topology")
 
 
@@ -145,9 +146,21 @@ def nodes_named(network: Network, only: str | Sequence[str], place: str) -> set[
 def _apply_overlay(network: Network, overlay: str, participants_chosen: bool, seed: int) -> Network:
     name, options = split_spec(overlay)
     if name in GENERATORS:
-        return generated_overlay(network, name, options, seed, "--overlay")
+        return _generated_overlay(network, name, options, "--overlay", seed)
     other = _load(overlay, seed)
     index = [network.find(name, f"--overlay {overlay}") for name in other.names]
     if not participants_chosen:
         network = run_only_on(network, set(index))
     return with_overlay(network, ((index[u], index[v]) for u, v in other.links), "--overlay")
+
+
+def _generated_overlay(
+    network: Network, name: str, options: dict[str, Any], place: str, seed: int
+) -> Network:
+    """The generator's nodes are the participants, in order."""
+    count = len(network.participants)
+    draft = generate(name, {"nodes": count} | options, seed, place)
+    if len(draft.nodes) != count:
+        raise InputError(f"{place}: it has {len(draft.nodes)} nodes, but {count} run the protocol")
+    index = dict(zip(draft.nodes, network.participants, strict=True))
+    return with_overlay(network, ((index[u], index[v]) for u, v in draft.links), place)

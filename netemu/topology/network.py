@@ -37,6 +37,8 @@ class Network:
     links: Mapping[Pair, LinkSpec]
     overlay: frozenset[Pair] | None = None
     """Who tells whom, if the links do not decide it."""
+    overlay_generator: tuple[str, dict[str, Any], str] | None = field(default=None, compare=False)
+    """While loading: the name, options and place of one that waits for the final participants."""
     weighting: Weighting = "uniform"
     weights_chosen: bool = field(default=True, compare=False)
     """False if the source names no weighting, which then follows `default_weighting`."""

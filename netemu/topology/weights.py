@@ -26,7 +26,8 @@ def with_weights(network: Network, weights: object, place: str) -> Network:
             raise InputError(f"{where}: expected each neighbour's name and weight")
         rows[i] = {network.find(other, where): _weight(w, where) for other, w in row.items()}
         rows[i].setdefault(i, max(0.0, 1 - sum(rows[i].values())))
-        _check_row(network, i, rows[i], where)
+        if not network.overlay_generator:  # else the neighbours are not known yet
+            _check_row(network, i, rows[i], where)
     return replace(network, weighting="explicit", weights_chosen=True, explicit_weights=rows)
 
 
