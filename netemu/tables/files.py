@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zlib
 from collections.abc import Callable, Iterator
@@ -55,14 +56,13 @@ def check_size(path: Path, size: int, limit: int) -> None:
 
 def read_bytes(path: Path, limit: int) -> bytes:
     """`limit` holds for the unpacked bytes too."""
-    blocks: list[bytes] = []
+    content = io.BytesIO()
     with open_bytes(path) as file:
         check_size(path, path.stat().st_size, limit)
-        size = 0
         while block := file.read(_BLOCK):
-            check_size(path, size := size + len(block), limit)
-            blocks.append(block)
-    return b"".join(blocks)
+            check_size(path, content.tell() + len(block), limit)
+            content.write(block)
+    return content.getvalue()
 
 
 def read_text(path: Path, limit: int, errors: str = "strict") -> str:

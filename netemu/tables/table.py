@@ -22,12 +22,15 @@ _ROW_NAME_HEADINGS = ("", "#", "unnamed: 0", "rownames", "row.names")
 class Table:
     """Rows of cells, as text. Its shape is judged from `sample`, and it can be iterated once."""
 
-    def __init__(self, place: str, rows: Iterable[Row], comments: Sequence[str] = ()) -> None:
+    def __init__(
+        self, place: str, rows: Iterable[Row], length: int, comments: Sequence[str] = ()
+    ) -> None:
         self.place, self._rest = place, iter(rows)
         self.sample = list(islice(self._rest, _SAMPLE_ROWS))
         """The first rows. A reader takes the header out of it."""
         if not self.sample:
             raise InputError(f"{place}: the file holds no table")
+        self._unread = length - len(self.sample)
         self.comments = comments
         """The comments above the first row."""
         self.notes: list[str] = []
@@ -38,13 +41,18 @@ class Table:
         return chain(self.sample, self._rest)
 
     @property
+    def length(self) -> int:
+        """The number of rows, before they are read. A cell of several lines counts for each."""
+        return len(self.sample) + self._unread
+
+    @property
     def width(self) -> int:
         """The usual number of cells in a row."""
         return sorted(len(row.cells) for row in self.sample)[len(self.sample) // 2]
 
     def load(self) -> list[Row]:
         """Make the sample the whole table, with its numbers written plainly."""
-        self.sample = list(self)
+        self.sample, self._unread = list(self), 0
         self.style = NumberStyle.of(cell for row in self.sample for cell in row.cells)
         if self.style != NumberStyle():
             for row in self.sample:
@@ -119,7 +127,8 @@ def read_table(path: Path, limit: int, sheet: str | None = None) -> Table:
     if not is_workbook(path):
         lines = read_text(path, limit).split("\n")
         return split_table(str(path), lines, suffix_of(path) == ".csv")
-    return Table(str(path), _without_margin(read_sheet(path, limit, sheet)))
+    rows = _without_margin(read_sheet(path, limit, sheet))
+    return Table(str(path), rows, len(rows))
 
 
 def _without_margin(rows: list[Row]) -> list[Row]:
@@ -148,7 +157,9 @@ def split_table(place: str, lines: Sequence[str], named_csv: bool = False) -> Ta
     rows = split_rows(place, lines, separator, marked)
     first = list(islice(rows, 1))
     above = first[0].line - 1 if first else 0
-    table = Table(place, chain(first, rows), [lines[k] for k in sorted(marked) if k < above])
+    length = sum(bool(line.strip(SEPARATORS)) for line in lines) - len(marked)
+    comments = [lines[k] for k in sorted(marked) if k < above]
+    table = Table(place, chain(first, rows), length, comments)
     if left_out := [k for k in like_rows if k in marked and (k > above or len(like_rows) > 1)]:
         table.notes.append(
             f"Lines that start with # are left out as comments, though {len(left_out):,} could be "

@@ -114,8 +114,8 @@ def _parse_event(entry: Any, network: "Network", place: str, reader: OptionReade
         if fixed := [key for key in _FIXED if key in entry]:
             raise InputError(f"{place}: {fixed[0]} belongs to a radio for the whole run")
         if "mtu" in changes or "header" in changes:
-            for pair in links or network.links:
-                changed_link(network.links[pair], changes, place)
+            for spec in [network.links[pair] for pair in links] if links else network.specs:
+                changed_link(spec, changes, place)
         return replace(event, links=links, changes=changes)
     if action == "partition":
         return replace(event, groups=_groups(value, network, where))

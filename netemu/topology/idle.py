@@ -35,13 +35,13 @@ def idle_options(network: "Network") -> Iterator[str]:
         if idle := sum(n for used, n in counts.items() if name in used and not needed & used):
             where = f"{idle:,} of {len(network.links):,} one-way links"
             yield f"{option} does nothing on {where}, which have no {lacking}"
-    yield from _of_radios(network.links.values())
+    yield from _of_radios(spec for spec in network.specs if spec.radio)
     if routers := [i for i, node in enumerate(network.nodes) if node.router and node.cpu != 1]:
         yield f"cpu does nothing on routers, which run no protocol: {network.list_names(routers)}"
 
 
 def _of_radios(specs: Iterable[LinkSpec]) -> Iterator[str]:
-    for spec in {id(spec): spec for spec in specs if spec.radio}.values():
+    for spec in specs:
         if spec.medium and not spec.shared:
             yield "a radio link with a trace or no bandwidth is dedicated: it shares no channel"
         if spec.sense_hops != _DEFAULTS["sense_hops"] and (spec.radio == "lora" or not spec.shared):
@@ -67,8 +67,8 @@ def _fields_in_use(network: "Network") -> Counter[frozenset[str]]:
             target.update(used)
     # Links share specs, so each is looked at once.
     own = {
-        key: frozenset(everywhere | _in_use({name: getattr(spec, name) for name in _DEFAULTS}))
-        for key, spec in {id(spec): spec for spec in network.links.values()}.items()
+        id(spec): frozenset(everywhere | _in_use({name: getattr(spec, name) for name in _DEFAULTS}))
+        for spec in network.specs
     }
     counts: Counter[frozenset[str]] = Counter()
     for pair, spec in network.links.items():

@@ -17,3 +17,7 @@ MAX_TITLES = 10
 def check_count(count: float, limit: int, what: str, place: str) -> None:
     if count > limit:
         raise InputError(f"{place}: more than {limit:,} {what}, which is the limit")
+
+
+def too_deep(place: str) -> InputError:
+    return InputError(f"{place}: nested deeper than the limit, {MAX_NESTING}")

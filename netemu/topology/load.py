@@ -1,15 +1,14 @@
 """From whatever a user calls a topology to a Network."""
 
-import gc
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..common.errors import InputError, unknown
 from ..common.specs import split_options, split_spec
+from .collector import collecting
 from .document import read_document
 from .files import is_yaml, shipped_files
 from .generators import GENERATORS, generate
@@ -31,19 +30,8 @@ def shipped() -> dict[str, str]:
     return {name: read_yaml(path)["description"] for name, path in shipped_files().items()}
 
 
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """A large network is a million small objects with no cycles, which the collector rescans."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_no_collection()
+# A large network is a million small objects with no cycles, which the collector would rescan.
+@collecting(False)
 def load_network(
     source: Any = None,
     *,
@@ -81,8 +69,7 @@ def load_network(
 
 def _series_notes(network: Network) -> list[str]:
     """How the files of traces and delays were read."""
-    specs = {id(spec): spec for spec in network.links.values()}.values()
-    values = [each for spec in specs for each in (spec.trace_ms, spec.jitter_samples_s)]
+    values = [each for spec in network.specs for each in (spec.trace_ms, spec.jitter_samples_s)]
     values += [each for event in network.events for each in event.changes.values()]
     return [each.note for each in values if isinstance(each, Series)]
 

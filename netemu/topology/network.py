@@ -82,6 +82,11 @@ class Network:
         return adjacency(len(self.nodes), self.links)
 
     @cached_property
+    def specs(self) -> tuple[LinkSpec, ...]:
+        """The links' specs, each object once. A million links may share one."""
+        return tuple({id(spec): spec for spec in self.links.values()}.values())
+
+    @cached_property
     def participants(self) -> tuple[int, ...]:
         """The nodes that run the protocol."""
         return tuple(i for i, node in enumerate(self.nodes) if not node.router)

@@ -7,14 +7,12 @@ from typing import Any
 from ..common.errors import InputError
 from .events import Event
 from .graphs import reachable, strong_components
-from .linkspec import LinkSpec
 from .network import Network, Pair
 from .options import Changes, changed_link
 
 
 def override(network: Network, link_changes: Changes, node_changes: Changes) -> Network:
-    distinct: dict[int, LinkSpec] = {id(spec): spec for spec in network.links.values()}
-    changed = {key: changed_link(spec, link_changes, "--link") for key, spec in distinct.items()}
+    changed = {id(spec): changed_link(spec, link_changes, "--link") for spec in network.specs}
     return replace(
         network,
         nodes=tuple(replace(node, **node_changes) for node in network.nodes)

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -83,6 +83,7 @@ class Timeline:
                 self._sides[i] = {n: side for side, group in enumerate(event.groups) for n in group}
         self._alive = {node: _steps(True, settings) for node, settings in by_node.items()}
         self._histories: dict[Pair, _LinkHistory] = {}
+        self._shared_histories: dict[Hashable, _LinkHistory] = {}
         self._forget_routes()
 
     def _forget_routes(self) -> None:
@@ -94,18 +95,26 @@ class Timeline:
 
     def _history(self, u: int, v: int) -> _LinkHistory:
         if (u, v) not in self._histories:
-            up, joined, changed = [], [], []
-            for i in sorted(self._by_link.get((u, v), []) + self._by_link[None]):
-                event = self._events[i]
-                if event.action == "link":
-                    changed.append(event)
-                elif event.action in ("down", "up"):
-                    up.append((event, event.action == "up"))
-                elif event.action == "heal" or self._sides[i].get(u) != self._sides[i].get(v):
-                    joined.append((event, event.action == "heal"))
-            specs = _spec_steps(self.network.links[u, v], changed)
-            self._histories[u, v] = _LinkHistory(_steps(True, up), _steps(True, joined), specs)
+            spec, own = self.network.links[u, v], self._by_link.get((u, v), [])
+            cuts = frozenset(i for i, sides in self._sides.items() if sides.get(u) != sides.get(v))
+            # Events on all links give most of them the same history, which is worked out once.
+            if (key := (id(spec), tuple(own), cuts)) not in self._shared_histories:
+                self._shared_histories[key] = self._make_history(spec, own, cuts)
+            self._histories[u, v] = self._shared_histories[key]
         return self._histories[u, v]
+
+    def _make_history(self, spec: LinkSpec, own: list[int], cuts: frozenset[int]) -> _LinkHistory:
+        """`own` are the events that name the link, and `cuts` the partitions between its ends."""
+        up, joined, changed = [], [], []
+        for i in sorted(own + self._by_link[None]):
+            event = self._events[i]
+            if event.action == "link":
+                changed.append(event)
+            elif event.action in ("down", "up"):
+                up.append((event, event.action == "up"))
+            elif event.action == "heal" or i in cuts:
+                joined.append((event, event.action == "heal"))
+        return _LinkHistory(_steps(True, up), _steps(True, joined), _spec_steps(spec, changed))
 
     def node_up(self, n: int, t: float) -> bool:
         return n not in self._alive or self._alive[n].at(t)

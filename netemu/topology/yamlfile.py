@@ -11,7 +11,7 @@ import yaml
 
 from ..common.errors import InputError
 from ..tables import read_text
-from .limits import MAX_ALIASED_VALUES, MAX_FILE_BYTES, MAX_NESTING, check_count
+from .limits import MAX_ALIASED_VALUES, MAX_FILE_BYTES, MAX_NESTING, check_count, too_deep
 
 
 class Located(dict[str, Any]):
@@ -54,6 +54,8 @@ def parse_yaml(text: str, file: str) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         line = mark.line if mark else 0
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and has its own limit
+            raise too_deep(f"{file}, line {line + 1}") from None
         tabbed = any("\t" in each[:40] for each in text.split("\n")[line : line + 1])
         tabs = "; indent with spaces, not tabs" if tabbed else ""
         start = error.context_mark
@@ -97,7 +99,7 @@ class _Builder:
         if kind is yaml.ScalarEvent:
             value = self._texts.setdefault(event.value, event.value)
         elif depth == MAX_NESTING:
-            raise InputError(f"{self._place(event)}: nested deeper than the limit, {MAX_NESTING}")
+            raise too_deep(self._place(event))
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(event.start_mark.line + 1, depth + 1)
         else:

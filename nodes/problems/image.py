@@ -40,7 +40,9 @@ def read_picture(path: Path) -> tuple[np.ndarray, list[str]]:
             pixels = np.asarray(picture, float)
     except InputError:
         raise
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except Image.DecompressionBombError:  # Pillow's own, far higher limit comes before the size
+        raise _too_large(path, "its") from None
+    except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{path}: cannot read the picture: {error}") from None
     if not np.isfinite(pixels).all():
         raise InputError(f"{path}: the picture has pixels that are not finite")
@@ -49,10 +51,13 @@ def read_picture(path: Path) -> tuple[np.ndarray, list[str]]:
 
 def check_pixels(path: Path, height: int, width: int) -> None:
     if height * width > MOST_PIXELS:
-        raise InputError(
-            f"{path}: {height} × {width} pixels are past the limit of {MOST_PIXELS:,}; "
-            "scale the picture down"
-        )
+        raise _too_large(path, f"{height} × {width}")
+
+
+def _too_large(path: Path, size: str) -> InputError:
+    return InputError(
+        f"{path}: {size} pixels are past the limit of {MOST_PIXELS:,}; scale the picture down"
+    )
 
 
 class ScrambledCosines(LinearOperator):

@@ -46,7 +46,9 @@ def parse_edge_list(table: Table, columns: list[str] | None, header: bool | None
     """`table` is loaded. `columns` replaces the header's names."""
     file = table.place
     counted = False
-    while header is not False and _starts_with_counts(table, header):
+    while header is not False and len(table.notes) < MAX_TITLES:
+        if not _starts_with_counts(table, header):
+            break
         table.notes.append(f"Line {table.sample.pop(0).line} is left out, as counts.")
         counted = True
     names = None if header is False else _take_header(table, bool(header) and not counted)

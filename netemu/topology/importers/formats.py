@@ -19,7 +19,7 @@ from ...tables import (
 )
 from ..draft import Draft
 from ..files import beside
-from ..limits import MAX_FILE_BYTES
+from ..limits import MAX_FILE_BYTES, MAX_LINKS, MAX_TITLES, check_count
 from ..values import check_keys, parse_choice, parse_flag
 from . import lists
 from .assemble import assemble
@@ -30,7 +30,14 @@ from .ends import named_ends
 from .gml import parse_gml
 from .graphml import parse_xml
 from .jsonfile import parse_json, rows_of_json, table_of_json
-from .matrix import Cells, cells_of_grid, cells_of_json, find_grid, options_of_corner, parse_matrix
+from .matrix import (
+    Matrix,
+    find_grid,
+    matrix_of_grid,
+    matrix_of_json,
+    options_of_corner,
+    parse_matrix,
+)
 from .nodelink import from_networkx, is_nodelink, parse_nodelink
 from .records import Records
 from .shadow import apply_shadow_conventions
@@ -109,7 +116,7 @@ def _read(path: Path, options: dict[str, Any]) -> Records:
             return parse_nodelink(data, file)
         if (rows := rows_of_json(data)) is not None:
             return _from_table(table_of_json(rows, file), options)
-        return _from_matrix(cells_of_json(data, file), file, options)
+        return _from_matrix(matrix_of_json(data, file), file, options)
     lines = text.split("\n")
     if suffix in (".jsonl", ".ndjson"):
         numbered = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
@@ -121,6 +128,7 @@ def _read(path: Path, options: dict[str, Any]) -> Records:
 
 
 def _from_table(table: Table, options: dict[str, Any]) -> Records:
+    check_count(table.length - MAX_TITLES, MAX_LINKS, "edges", table.place)
     first = table.load()[0]
     layout = options.pop("layout", None)
     edges = options.keys() & {"columns", "header"} or named_ends(first.cells[:3])
@@ -129,7 +137,7 @@ def _from_table(table: Table, options: dict[str, Any]) -> Records:
         grid = find_grid(table, layout == "matrix", "rtt" in options)
     if grid is not None:
         options |= options_of_corner(grid.corner, options, table.place)
-        records = _from_matrix(cells_of_grid(grid, table.place), table.place, options)
+        records = _from_matrix(matrix_of_grid(grid, table.place), table.place, options)
     else:
         names = _listed(options.pop("columns")) if "columns" in options else None
         records = parse_edge_list(table, names, options.pop("header", None))
@@ -138,8 +146,8 @@ def _from_table(table: Table, options: dict[str, Any]) -> Records:
     return records
 
 
-def _from_matrix(cells: Cells, file: str, options: dict[str, Any]) -> Records:
-    records = parse_matrix(cells, file, bool(options.keys() & {"unit", "rtt"}))
+def _from_matrix(matrix: Matrix, file: str, options: dict[str, Any]) -> Records:
+    records = parse_matrix(matrix, file, bool(options.keys() & {"unit", "rtt"}))
     values = [str(value) for edge in records.edges for value in edge.attributes.values()]
     if values and (
         "rtt" not in options or ("unit" not in options and not all(map(is_text, values)))
@@ -171,6 +179,8 @@ def _with_direction(records: Records, options: dict[str, Any]) -> Records:
     if directed is None and lone:
         records.notes.append("Each edge goes both ways; directed=true makes them one-way.")
     records.directed = not lone if directed is None else directed
+    links = len(pairs) + (0 if records.directed else len(lone))
+    check_count(links, MAX_LINKS, "one-way links", records.place)
     return records
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...common.errors import InputError
 from ...common.units import quote
-from ..limits import MAX_NESTING
+from ..limits import MAX_NESTING, too_deep
 from .records import Edge, Records
 
 _TOKEN = re.compile(r'"[^"]*"|[\[\]\n]|#[^\n]*|[^\s\[\]"]+|"')
@@ -32,9 +32,7 @@ def parse_gml(text: str, file: str) -> Records:
             raise InputError(f"{file}, line {line}: {key[:40]} has no value, or an open quote")
         elif token == "[":
             if len(lists) > MAX_NESTING:
-                raise InputError(
-                    f"{file}, line {line}: nested deeper than the limit, {MAX_NESTING}"
-                )
+                raise too_deep(f"{file}, line {line}")
             lists.append((key, line, {}))
             key = None
         else:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...common.errors import InputError
 from ...tables import Row, Table
-from ..limits import MAX_NESTING
+from ..limits import MAX_NESTING, too_deep
 from .ends import named_ends
 
 
@@ -17,13 +17,19 @@ def parse_json(text: str, file: str) -> Any:
         return found
 
     try:
-        return json.loads(text, object_pairs_hook=without_repeats)
+        data = json.loads(text, object_pairs_hook=without_repeats)
     except RecursionError:
-        raise InputError(f"{file}: nested deeper than the limit, {MAX_NESTING}") from None
+        raise too_deep(file) from None
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{file}: not valid JSON: {error}") from None
+    level = [[data]]
+    for _ in range(MAX_NESTING + 1):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        if not (level := [v for values in inside for v in values if type(v) in (dict, list)]):
+            return data
+    raise too_deep(file)
 
 
 def rows_of_json(data: Any) -> list[Any] | None:
@@ -53,4 +59,4 @@ def table_of_json(entries: list[Any], file: str) -> Table:
     if not all(isinstance(entry, list) and entry for entry in entries):
         raise InputError(f"{file}: expected a list of objects, or a list of lists")
     texts = (["" if cell is None else str(cell) for cell in entry] for entry in entries)
-    return Table(file, (Row(number, cells) for number, cells in enumerate(texts, 1)))
+    return Table(file, (Row(number, cells) for number, cells in enumerate(texts, 1)), len(entries))

@@ -3,6 +3,7 @@
 import re
 
 from ...common.errors import InputError
+from ..limits import MAX_LINKS, MAX_NODES, check_count
 from .nodelink import from_networkx
 from .records import Records
 
@@ -56,8 +57,12 @@ def parse_pajek(text: str, file: str) -> Records:
 
     if re.search(r"(?im)^\*(arcs|edges)list", text):
         raise InputError(f"{file}: Pajek's *Arcslist and *Edgeslist are not read; use *Edges")
+    # networkx reads the whole file before anything could be counted.
+    for stated in re.findall(r"(?im)^\*vertices\s+(\d{1,18})", text):
+        check_count(int(stated), MAX_NODES, "nodes", file)
+    check_count(text.count("\n") - MAX_NODES, MAX_LINKS, "edges", file)
     # igraph leaves out the lines of vertices that have no label, and networkx needs them.
-    if bare := re.search(r"(?im)^\*vertices +(\d{1,5})\s*\n(?=\*)", text):
+    if bare := re.search(r"(?im)^\*vertices +(\d{1,6})\s*\n(?=\*)", text):
         listed = "".join(f"{k} {k}\n" for k in range(1, int(bare[1]) + 1))
         text = text[: bare.end()] + listed + text[bare.end() :]
     try:

@@ -2,19 +2,18 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import accumulate, compress
 from typing import Any, NamedTuple
 
 from ...common.errors import InputError
 from ...common.units import parse_duration
 from ...tables import Row, Table, is_missing, is_number, is_text, is_whole, names_a_summary
-from ..limits import MAX_TITLES
+from ..limits import MAX_LINKS, MAX_TITLES, check_count
 from .attributes import is_unreachable
 from .meanings import CHANCES, RATES, meaning_of
 from .records import Records
-
-Cells = dict[str, dict[str, tuple[Any, str]]]
-"""By source and target: the value and its place."""
 
 _UNNAMED = re.compile(r"(?:V|X|Var|\w+_)(\d+)")  # what R and MATLAB call columns with no names
 
@@ -27,6 +26,22 @@ class Grid(NamedTuple):
     rows: list[Row]
     corner: str = ""
     """The cell above the rows' names, which may say what the values are."""
+
+
+class Matrix(NamedTuple):
+    """The values of a matrix, from a table or from JSON."""
+
+    targets: list[str]
+    rows: dict[str, "_Values"]
+    """By source."""
+
+
+class _Values(NamedTuple):
+    """One row of a matrix. A value's place is `place`, and then its target."""
+
+    targets: list[str]
+    values: list[str]
+    place: str
 
 
 def find_grid(table: Table, stated: bool, timed: bool) -> Grid | None:
@@ -110,7 +125,7 @@ def _square(table: Table, rows: list[Row]) -> Grid | None:
         names = next(table.commented_headers(), [f"n{k}" for k in range(len(rows))])
     if not names or not len(set(names)) == len(names) == len(rows):
         return None
-    worded = any(is_text(cell) and not cell[0].isdigit() for row in rows for cell in row.cells)
+    worded = any(is_text(c) and not c[0].isdigit() for row in rows for c in set(row.cells))
     return None if worded else Grid(names, names, rows)
 
 
@@ -118,9 +133,8 @@ def _has_zero_diagonal(grid: Grid, timed: bool) -> bool:
     """A few edges between numbered nodes can be a square too, so small ones need exact zeros."""
     size = len(grid.rows)
     for k, row in enumerate(grid.rows):
-        values = [_value(cell) for cell in row.cells] + [0.0] * size
-        least = min((value for value in values if value), default=0)
-        if values[k] and not (size > 3 and timed and values[k] == least):
+        own = _value(row.cells[k]) if k < len(row.cells) else 0
+        if own and not (size > 3 and timed and own == min(filter(None, map(_value, row.cells)))):
             return False
     return size > 2 or timed
 
@@ -152,34 +166,30 @@ def options_of_corner(corner: str, given: Mapping[str, Any], file: str) -> dict[
     return stated | ({"unit": unit} if unit else {})
 
 
-def cells_of_grid(grid: Grid, file: str) -> Cells:
+def matrix_of_grid(grid: Grid, file: str) -> Matrix:
     if len(set(grid.targets)) < len(grid.targets):
         raise InputError(f"{file}: two columns have the same name")
-    cells: Cells = {}
+    rows: dict[str, _Values] = {}
     for source, row in zip(grid.sources, grid.rows, strict=True):
         place = f"{file}, line {row.line}"
         if not source:
             raise InputError(f"{place}: this row has no name")
-        if source in cells or len(row.cells) > len(grid.targets):
-            problem = "is listed twice" if source in cells else "has more values than the header"
+        if source in rows or len(row.cells) > len(grid.targets):
+            problem = "is listed twice" if source in rows else "has more values than the header"
             raise InputError(f"{place}: {source[:40]} {problem}")
-        cells[source] = {
-            target: (value, f"{place}, column {target}")
-            for target, value in zip(grid.targets, row.cells, strict=False)
-        }
-    for target in grid.targets:
-        cells.setdefault(target, {})
-    return cells
+        rows[source] = _Values(grid.targets, row.cells, f"{place}, column ")
+    return Matrix(grid.targets, rows)
 
 
-def cells_of_json(data: Any, file: str) -> Cells:
+def matrix_of_json(data: Any, file: str) -> Matrix:
     """The matrix may lie under one key, such as `data`, beside others that hold no mapping."""
     for found in (data, *(data.values() if isinstance(data, dict) else ())):
         if _is_nested(found):
-            return {
-                source: {to: (value, f"{file}: {source} to {to}") for to, value in row.items()}
+            rows = {
+                source: _Values(list(row), list(map(str, row.values())), f"{file}: {source} to ")
                 for source, row in found.items()
             }
+            return Matrix(list(dict.fromkeys(to for row in found.values() for to in row)), rows)
     raise InputError(
         f"{file}: expected node-link JSON, with nodes and edges, or a matrix written as "
         '{"a": {"b": 12.5}}'
@@ -195,19 +205,22 @@ def _is_nested(found: Any) -> bool:
     )
 
 
-def parse_matrix(cells: Cells, file: str, timed: bool) -> Records:
+def parse_matrix(matrix: Matrix, file: str, timed: bool) -> Records:
     """Unless the values are known to be latencies, 0 and 1 alone make an adjacency matrix."""
     records = Records(file, directed=True, parallel=False)
-    targets = dict.fromkeys(target for row in cells.values() for target in row)
-    for name in [*cells, *targets]:
-        if names_a_summary(name) and not (cells.get(name) and name in targets):
+    targets, rows = matrix
+    for name in filter(names_a_summary, [*rows, *targets]):
+        if not (name in rows and rows[name].values and name in targets):
             raise InputError(f"{file}: {name!r} looks like a summary and not a node; take it out")
-    records.add_ends([*cells, *targets], file)
-    for source, row in cells.items():
-        for target, (value, place) in row.items():
-            if source != target and _is_measured(value):
-                records.add_edge(source, target, {"latency": value}, place)
-    values = {str(edge.attributes["latency"]) for edge in records.edges}
+    records.add_ends([*rows, *targets], file)
+    # Counted first, because an edge takes far more memory than a cell.
+    totals = accumulate(sum(1 for _ in _links(source, row)) for source, row in rows.items())
+    for total in totals:
+        check_count(total, MAX_LINKS, "one-way links", file)
+    for source, row in rows.items():
+        for target, value in _links(source, row):
+            records.add_edge(source, target, {"latency": value}, row.place + target)
+    values = {edge.attributes["latency"] for edge in records.edges}
     if not timed and all(is_number(value) and _value(value) == 1 for value in values):
         records.edges = [edge._replace(attributes={}) for edge in records.edges]
         records.notes.append("Read as an adjacency matrix of 0 and 1.")
@@ -218,7 +231,13 @@ def parse_matrix(cells: Cells, file: str, timed: bool) -> Records:
     return records
 
 
-def _is_measured(value: Any) -> bool:
-    text = str(value).casefold().removesuffix("ms").strip()
+def _links(source: str, row: _Values) -> Iterator[tuple[str, str]]:
+    measured = compress(zip(row.targets, row.values, strict=False), map(_is_measured, row.values))
+    return ((target, value) for target, value in measured if target != source)
+
+
+@lru_cache(maxsize=2**16)
+def _is_measured(cell: str) -> bool:
+    text = cell.casefold().removesuffix("ms").strip()
     zero = not text.partition("e")[0].strip("-0.,") and is_number(text)
     return not (is_missing(text) or zero or is_unreachable(text))

@@ -11,7 +11,7 @@ from typing import Any
 from ...common.errors import InputError
 from ...common.units import parse_bandwidth, parse_duration, parse_number, quote
 from ...tables import Row, Table, is_missing, is_number, is_text, is_workbook, read_table, read_text
-from ..limits import MAX_FILE_BYTES, MAX_TRACE_PACKETS, check_count
+from ..limits import MAX_FILE_BYTES, MAX_TITLES, MAX_TRACE_PACKETS, check_count
 from .meanings import is_rate_unit, is_time_unit, meaning_of
 
 _PACKET_BITS = 8 * 1500
@@ -36,9 +36,9 @@ def _columns(table: Table) -> tuple[list[str], list[Row]]:
     table.drop_titles()
     names = next(filter(_state_a_unit, table.commented_headers()), [])
     # Of a title, a header and a row of units, the last one that has a unit names the columns.
-    while len(table.sample) > 1 and not any(
-        re.match(r"[-+.]?\d", c) for c in table.sample[0].cells
-    ):
+    for _ in range(min(MAX_TITLES, len(table.sample) - 1)):
+        if any(re.match(r"[-+.]?\d", cell) for cell in table.sample[0].cells):
+            break
         found = table.take_header()
         names = found if _state_a_unit(found) or not _state_a_unit(names) else names
     if len(names) > 1 and not names[0]:

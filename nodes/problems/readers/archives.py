@@ -13,12 +13,13 @@ from typing import IO, Any
 import numpy as np
 
 from netemu import InputError
-from netemu.tables import is_workbook, read_bytes, suffix_of
+from netemu.tables import is_workbook, open_bytes, read_bytes, suffix_of
 
-from .files import MAX_ENTRIES, MAX_FILE_BYTES, check_shape, first_bytes
+from .files import MAX_FILE_BYTES, check_bytes, check_shape, first_bytes
 
 BARE = "the matrix"
 """The name of an array that its file gives no name."""
+_HEADER_WORDS = 16  # the 128 bytes before the numbers of an .npy file
 _SPARSE_PARTS = {"format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets"}
 
 
@@ -62,7 +63,8 @@ def read_archive(path: Path) -> Mapping[str, Any] | None:
     elif start.startswith(b"MATLAB ") or (suffix_of(path) == ".mat" and b"\0" in start):
         read = _read_mat
     elif start.startswith(b"\x93NUMPY"):
-        read = _read_npy
+        with _damage_reported(path), open_bytes(path) as file:
+            return {BARE: _read_npy(str(path), file)}
     elif start.startswith(b"%%MatrixMarket"):
         read = _read_matrix_market
     else:
@@ -71,8 +73,15 @@ def read_archive(path: Path) -> Mapping[str, Any] | None:
         return read(path, io.BytesIO(read_bytes(path, MAX_FILE_BYTES)))
 
 
-def _read_npy(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
-    return {BARE: np.lib.format.read_array(file, allow_pickle=False)}
+def _read_npy(place: str, file: IO[bytes]) -> np.ndarray:
+    """The header is checked first, because numpy makes room for whatever it claims."""
+    npy = np.lib.format
+    short = npy.read_magic(file) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if short else npy.read_array_header_2_0)(file)
+    check_shape(place, math.prod(shape), 1)
+    check_bytes(place, math.prod(shape) * dtype.itemsize)
+    file.seek(0)
+    return npy.read_array(file, allow_pickle=False)
 
 
 def _read_matrix_market(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
@@ -95,15 +104,14 @@ def _read_npz(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
     parts = _SPARSE_PARTS & sizes.keys() if {"format", "shape", "data"} <= sizes.keys() else set()
 
     def load(name: str) -> Any:
-        if max(sizes[part] for part in (parts if name == BARE else [name])) > 8.001 * MAX_ENTRIES:
-            raise InputError(f"{path}: {name} is past the limit of {MAX_ENTRIES:,} numbers")
         if name == BARE:
             from scipy.sparse import load_npz
 
+            check_shape(str(path), max(sizes[part] for part in parts) // 8 - _HEADER_WORDS, 1)
             file.seek(0)
             return load_npz(file)
         with archive.open(f"{name}.npy") as member:
-            return np.lib.format.read_array(member, allow_pickle=False)
+            return _read_npy(f"{path}: {name}", member)
 
     names = [name for name in sizes if name not in parts and name != "_is_array"]
     return _Archive(path, [BARE] * bool(parts) + names, load)

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -21,7 +22,7 @@ _WORDS_FOR_NOTHING = ("none", "-", "--", ".")
 
 @dataclass
 class Columns:
-    """Each column is a vector: of float64, or of objects if it is text."""
+    """A table's named columns. Each is a vector: of float64, or of objects if it is text."""
 
     place: str
     names: list[str]
@@ -31,18 +32,21 @@ class Columns:
     notes: list[str] = field(default_factory=list)
 
     def find(self, name: str) -> int:
-        return _find(self.place, self.names, name)
+        """The column of this name, or else of this name in another case."""
+        alike = self._by_folded_name.get(name.casefold(), [])
+        found = [k for k in alike if self.names[k] == name] or alike
+        if len(found) > 1:
+            raise InputError(f"{self.place}: {len(found)} columns are called {name!r}")
+        if not found:
+            raise InputError(f"{self.place}: {unknown('column', name, self.names)}")
+        return found[0]
 
-
-def _find(place: str, names: list[str], name: str) -> int:
-    found = [k for k, each in enumerate(names) if each == name] or [
-        k for k, each in enumerate(names) if each.casefold() == name.casefold()
-    ]
-    if len(found) > 1:
-        raise InputError(f"{place}: {len(found)} columns are called {name!r}")
-    if not found:
-        raise InputError(f"{place}: {unknown('column', name, names)}")
-    return found[0]
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = {}
+        for k, name in enumerate(self.names):
+            index.setdefault(name.casefold(), []).append(k)
+        return index
 
 
 def read_columns(
@@ -56,7 +60,9 @@ def read_columns(
     place, heading = table.place, take_names(table, header)
     width = max(table.width, len(table.sample[0].cells))
     names = heading or [str(k + 1) for k in range(width)]
-    dropped = {_find(place, names, name) for name in ignored}
+    check_shape(place, table.length, len(names))
+    every = Columns(place, names, [], bool(heading))
+    dropped, stated = ({*map(every.find, listed)} for listed in (ignored, categories))
     if len(names) > 1 and (not names[0] if heading else table.has_quoted_row_names()):
         dropped.add(0)
         table.notes.append("The first column is left out, as row names.")
@@ -66,13 +72,11 @@ def read_columns(
     if only is not None:
         wanted = {name.casefold() for name in only}
         kept = [k for k in kept if names[k].casefold() in wanted]
-    stated = {_find(place, names, name) for name in categories}
     worded: dict[int, list[str]] = {k: [] for k in kept if k in stated or _holds_text(table, k)}
     parser = _Parser(table, names, [k for k in kept if k not in worded])
     rows = []
     for row in table:
         rows.append(parser.numbers(row))
-        check_shape(place, len(rows), len(names))
         for k, cells in worded.items():
             cells.append(parser.label(row, k, k in stated))
     if names_a_summary(label := row.cells[0]) and worded.get(0, []).count(label) < 2:

@@ -14,10 +14,16 @@ MAX_COLUMNS = 2_000_000
 def check_shape(place: str, rows: int, columns: int, stored: int | None = None) -> None:
     """`stored` is how many numbers a sparse matrix holds."""
     count = rows * columns if stored is None else max(stored, rows)
-    if count > MAX_ENTRIES or columns > MAX_COLUMNS:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{place}: {columns:,} columns are past the limit of {MAX_COLUMNS:,}")
+    if count > MAX_ENTRIES:
+        raise InputError(f"{place}: {count:,} numbers are past the limit of {MAX_ENTRIES:,}")
+
+
+def check_bytes(place: str, size: int) -> None:
+    if size > MAX_FILE_BYTES:
         raise InputError(
-            f"{place}: {count:,} numbers in {rows:,} rows and {columns:,} columns are past the "
-            f"limit of {MAX_ENTRIES:,} numbers and {MAX_COLUMNS:,} columns"
+            f"{place}: {size:,} bytes are past the limit of {MAX_FILE_BYTES >> 30} GiB"
         )
 
 
@@ -29,8 +35,7 @@ def first_bytes(path: Path) -> bytes:
         raise InputError(f"{path}: {getattr(error, 'strerror', error)}") from None
     if not stat.S_ISREG(status.st_mode):
         raise InputError(f"{path}: not a regular file")
-    if status.st_size > MAX_FILE_BYTES:
-        raise InputError(f"{path}: the file is past the limit of {MAX_FILE_BYTES >> 30} GiB")
+    check_bytes(str(path), status.st_size)
     if path.suffix.lower() in (".rds", ".rdata", ".rda"):
         raise InputError(f"{path} is in R's own format; save the table with write.csv")
     with open_bytes(path) as file:

@@ -9,7 +9,7 @@ from netemu import InputError
 from netemu.tables import Table, is_workbook, read_table, split_table, suffix_of
 
 from .archives import read_archive
-from .files import MAX_FILE_BYTES, read_lines
+from .files import MAX_FILE_BYTES, check_shape, read_lines
 from .libsvm import looks_like_libsvm
 
 
@@ -31,4 +31,7 @@ def open_source(file: Any, sheet: str | None = None) -> Mapping[str, Any] | Tabl
         return lines
     if next((line for line in lines if line.strip()), "").lstrip().startswith(("{", "[")):
         raise InputError(f"{path} looks like JSON or a printed array; save the table as CSV")
+    widest = max(lines, key=len)  # counted now, because splitting a line multiplies its memory
+    marks = [*map(widest.count, "\t;|,"), widest.strip().count(" ") * ("  " not in widest)]
+    check_shape(str(path), 1, max(marks) + 1)
     return split_table(str(path), lines, suffix_of(path) == ".csv")
