@@ -6,7 +6,7 @@ from .native import NULL, Struct, free_array, kernel, new_array
 from .state import Event, Heap, Lane, Packet, State
 
 # Events of a packet, then of a message, then timers.
-EARLY, PASSED, ARRIVAL, ONWARD, RETRY, SUBMIT, START, LEG, EXPIRE, TCP, RADIO = range(11)
+EARLY, PASSED, ARRIVAL, ONWARD, RETRY, SUBMIT, START, LEG, EXPIRE, LINK, TCP, RADIO = range(12)
 KIND_BITS, TAG_BITS = 4, 12
 KINDS, TAGS = 2**KIND_BITS - 1, 2**TAG_BITS - 1
 LAST = 2**62

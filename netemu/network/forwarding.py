@@ -19,12 +19,12 @@ from .packets import (
 from .pieces import hold_piece, land_piece
 from .queues import (
     is_full,
+    must_wait,
     occupy,
     park,
     pass_downlink,
     pass_uplink,
     serialise,
-    starts_after_change,
     unpark,
 )
 from .radio import hooks as radio
@@ -80,48 +80,54 @@ def _offer(s: State, packet: Packet) -> None:
 def _transmit(s: State, link: Link, packet: Packet) -> None:
     spec = link.spec
     if not link.source.up or (spec.shared and not (link.up or link.routable)):
-        drop(s, link, packet)
+        drop(s, link, packet, not link.up)
         return
+    if link.wake_at == s.now:  # What leaves at this instant makes room first.
+        resume(s, link)
     limited = spec.queue > 0 and not spec.shared
     # A hop that repeats a packet waits for room.
     if limited and is_full(s, link) and not (packet.persistent and packet.tries):
         link.dropped_packets += 1
-        drop(s, link, packet)
+        drop(s, link, packet, not link.up)
         return
     if link.source.uplink > 0:
         packet.left = pass_uplink(link.source, s.now, packet.size)
-    if not spec.shared and (link.parked.count > 0 or starts_after_change(link, packet.left)):
-        park(s, link, packet)
+    if spec.shared:
+        radio.offer(s, link, packet)
+        return
+    count_sent(link, packet, packet.size)
+    packet.into_outage = not link.up
+    if link.parked.count or must_wait(s, link, packet.left):
+        park(link, packet)
     else:
         _leave(s, link, packet)
 
 
 @kernel
 def resume(s: State, link: Link) -> None:
-    """The link's options have changed, or its source has crashed: see to its parked packets."""
+    """See to the parked packets, when the first one's turn has come or the link has changed."""
     while link.parked.first:
         packet = link.parked.first
-        packet.left = max(packet.left, s.now)
-        if not link.source.up:
-            packet.left = s.now
-            end_on(s, link, unpark(s, link), True)
-        elif starts_after_change(link, packet.left):
-            return
+        packet.left = max(packet.left, s.now) if link.source.up else s.now
+        if link.source.up and not link.spec.shared:
+            if must_wait(s, link, packet.left):
+                return
+            _leave(s, link, unpark(link))
+            continue
+        count_sent(link, unpark(link), -packet.size)
+        if link.source.up:
+            radio.offer(s, link, packet)
         else:
-            _leave(s, link, unpark(s, link))
+            end_on(s, link, packet, True)
 
 
 @kernel
 def _leave(s: State, link: Link, packet: Packet) -> None:
-    if link.spec.shared:
-        radio.offer(s, link, packet)
-        return
     packet.left = serialise(link, packet.left, packet.size)
     if link.spec.queue > 0:
         occupy(s, link, packet.left)
-    count_sent(s, link, packet, packet.size)
-    if is_lost(s, link, packet):
-        drop(s, link, packet)
+    if is_lost(link, packet, packet.into_outage):
+        drop(s, link, packet, packet.into_outage)
     else:
         propagate(s, link, packet, packet.left)
 
@@ -131,7 +137,7 @@ def _crosses(s: State, link: Link, packet: Packet, standing: bool) -> bool:
     """Whether the packet comes out of the link, whose far end is or is not `standing` by then."""
     unsent = packet.offered < link.source.crashed_at < packet.left
     if unsent:
-        count_sent(s, link, packet, -packet.size)
+        count_sent(link, packet, -packet.size)
     if unsent or not standing:
         link.lost_packets += not unsent
         end_on(s, link, packet, True)

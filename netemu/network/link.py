@@ -1,6 +1,6 @@
 """What any link, wire or radio, does with a packet that it sends."""
 
-from .events import ARRIVAL, EARLY, next_order, schedule_packet
+from .events import ARRIVAL, EARLY, schedule_packet
 from .impairments import draw_delay, draw_loss
 from .native import kernel
 from .packets import charge, discard, hop_of, is_bare_ack, is_on_last_hop, note_wait
@@ -9,7 +9,7 @@ from .state import Link, Packet, State
 
 
 @kernel
-def count_sent(s: State, link: Link, packet: Packet, wire_bytes: int) -> None:
+def count_sent(link: Link, packet: Packet, wire_bytes: int) -> None:
     """Count one transmission. With negative bytes, take one back."""
     count = -1 if wire_bytes < 0 else 1
     link.packets += count
@@ -20,9 +20,9 @@ def count_sent(s: State, link: Link, packet: Packet, wire_bytes: int) -> None:
 
 
 @kernel
-def is_lost(s: State, link: Link, packet: Packet) -> bool:
+def is_lost(link: Link, packet: Packet, cut_off: bool) -> bool:
     """Draw, and count, whether one transmission is lost."""
-    lost = draw_loss(hop_of(packet)) or not link.up
+    lost = draw_loss(hop_of(packet)) or cut_off
     link.lost_packets += lost
     return lost
 
@@ -36,7 +36,6 @@ def propagate(s: State, link: Link, packet: Packet, left: float) -> None:
     """
     packet.left = left
     packet.due = left + draw_delay(hop_of(packet))
-    packet.order = next_order(s)
     note_wait(packet, link, left - packet.offered)
     if link.target.downlink > 0 or (is_on_last_hop(packet) and not is_bare_ack(packet)):
         schedule_packet(s, link.early_lane, packet.due - s.lead, EARLY, packet)
@@ -45,15 +44,16 @@ def propagate(s: State, link: Link, packet: Packet, left: float) -> None:
 
 
 @kernel
-def drop(s: State, link: Link, packet: Packet) -> None:
-    """The link has given the packet up."""
+def drop(s: State, link: Link, packet: Packet, cut_off: bool) -> None:
+    """The link has given the packet up: because of an outage if `cut_off`."""
     if not packet.persistent:
         note_wait(packet, link, max(packet.left, s.now) - packet.offered)
-    end_on(s, link, packet, not link.up)
+    end_on(s, link, packet, cut_off)
 
 
 @kernel
 def end_on(s: State, link: Link, packet: Packet, cut_off: bool) -> None:
+    """The packet goes no further. Its flow remembers where, and its transport takes over."""
     packet.due = max(max(packet.due, s.now), packet.left + link.spec.latency)
     flow = packet.flow.back if is_bare_ack(packet) else packet.flow
     if cut_off or not is_bare_ack(packet):

@@ -13,7 +13,7 @@ from .native import NULL, cast, kernel, new, prefetch
 from .packets import link_of
 from .radio import hooks as radio
 from .records import hand_out_records
-from .state import Heap, Lane, Message, Packet, State
+from .state import Heap, Lane, Link, Message, Packet, State
 from .tcp import connection as tcp
 from .tcp.socket import Socket
 
@@ -139,7 +139,9 @@ def _step(s: State) -> None:
         packet = cast(Packet, subject)
         pop_packet(s, packet)
         _fetch_ahead(s.events)
-        if kind == events.EARLY:
+        if kind <= events.PASSED and s.now < packet.due - s.lead:  # The lookahead has shrunk.
+            events.schedule_packet(s, packet.lane, packet.due - s.lead, kind, packet)
+        elif kind == events.EARLY:
             forwarding.arrive_early(s, packet)
         elif kind == events.PASSED:
             forwarding.enter_node(s, packet)
@@ -156,6 +158,8 @@ def _step(s: State) -> None:
         tcp.on_timer(s, subject)
     elif kind == events.RADIO:
         radio.on_timer(s, subject, order >> KIND_BITS & TAGS)
+    elif kind == events.LINK:
+        forwarding.resume(s, cast(Link, subject))
     elif kind == events.RETRY:
         forwarding.retry(s, cast(Packet, subject))
     elif kind == events.START:
@@ -169,7 +173,7 @@ def _step(s: State) -> None:
 @kernel
 def _next_event(s: State) -> float:
     """Changes to an idle network can wait until something is sent."""
-    return min(first_time(s.events), s.next_change) if s.events.count + s.parked else inf
+    return min(first_time(s.events), s.next_change) if s.events.count else inf
 
 
 @kernel

@@ -1,5 +1,6 @@
 """A packet's life, and the accounts that it keeps."""
 
+from .events import next_order
 from .fifo import append
 from .messages import let_go
 from .native import NULL, free, kernel, new
@@ -51,6 +52,7 @@ def is_bare_ack(packet: Packet) -> bool:
 def enter_link(s: State, packet: Packet) -> None:
     packet.size = max(packet.payload + packet.options + link_of(packet).spec.header, 1)
     packet.offered = packet.left = s.now
+    packet.order = next_order(s)
 
 
 @kernel

@@ -1,9 +1,13 @@
-"""First-in, first-out queues. When a packet will leave is worked out as it joins, unless the
-link's options are to change before then.
+"""The queues of dedicated links, and of nodes' uplinks and downlinks.
+
+When a packet will leave is worked out as it joins, which saves an event. That is safe only while
+the link's options are sure to hold: up to their next change, and for one lookahead, since an event
+may be added at that notice. A packet that would start later is parked until its turn.
 """
 
 import math
 
+from .events import LINK, schedule
 from .fifo import append, remove_first
 from .native import free, kernel, new
 from .state import Departure, Link, Node, Packet, Spec, State
@@ -42,27 +46,38 @@ def occupy(s: State, link: Link, until: float) -> None:
 
 
 @kernel
-def starts_after_change(link: Link, time: float) -> bool:
-    """Whether a packet that is ready at `time` would start to leave under other options."""
-    if link.changes_at <= 0:
-        return False
+def _start(link: Link, time: float) -> float:
+    """When a packet that is ready at `time` would start to leave."""
+    time = max(link.free, time)
     if link.spec.trace_count:
         position = max(link.trace_position, _position(link.spec, time))
-        return _crossing_time(link.spec, position + 1) >= link.changes_at
-    return max(link.free, time) >= link.changes_at
+        return max(time, _crossing_time(link.spec, position + 1))
+    return time
 
 
 @kernel
-def park(s: State, link: Link, packet: Packet) -> None:
+def must_wait(s: State, link: Link, time: float) -> bool:
+    """Whether the next packet, ready at `time`, is to be parked. If so, the link will be woken."""
+    start = _start(link, time)
+    if start <= s.now + s.lookahead and not 0 < link.changes_at <= start:
+        return False
+    if link.wake_at != start:
+        link.wake_at = start
+        schedule(s, start, LINK, link)
+    return True
+
+
+@kernel
+def park(link: Link, packet: Packet) -> None:
+    packet.energy = link.spec.energy
     append(link.parked, packet)
-    s.parked += 1
 
 
 @kernel
-def unpark(s: State, link: Link) -> Packet:
+def unpark(link: Link) -> Packet:
     packet = link.parked.first
     remove_first(link.parked)
-    s.parked -= 1
+    link.energy_j += packet.size * (link.spec.energy - packet.energy)
     return packet
 
 
@@ -83,13 +98,13 @@ def serialise(link: Link, time: float, size: int) -> float:
     """When the last of `size` bytes that are ready at `time` has left."""
     spec = link.spec
     link.busy_s += size * spec.seconds_per_byte
+    time = max(link.free, time)
     if spec.trace_count:
         link.trace_position = max(link.trace_position, _position(spec, time)) + size
-        return max(time, _crossing_time(spec, link.trace_position))
-    if spec.seconds_per_byte > 0:
-        link.free = max(link.free, time) + size * spec.seconds_per_byte
-        return link.free
-    return time
+        link.free = max(time, _crossing_time(spec, link.trace_position))
+    else:
+        link.free = time + size * spec.seconds_per_byte
+    return link.free
 
 
 @kernel

@@ -124,11 +124,13 @@ class Link(Struct):
     routable: bool
     """Up, as far as routing has heard."""
     free: float
+    """When the last packet whose time is settled has left."""
     trace_position: int
     changes_at: float
     """When its options next change, or 0."""
     parked: Packets
-    """Queued packets that will not start to leave before then, and so have no time yet."""
+    """Queued packets whose time of leaving is not settled yet: see `queues`."""
+    wake_at: float
     departures: Departures
     """Those of the other queued packets, if the queue has a limit."""
     burst_state: int
@@ -294,6 +296,10 @@ class Packet(Item):
     size: int
     """With the header of the link that it is on."""
     offered: float
+    into_outage: bool
+    """Whether the link was down when it was offered."""
+    energy: float
+    """The link's joules a byte when it was parked."""
     left: float
     due: float
     queued_s: float
@@ -360,8 +366,6 @@ class State(Arena):
     node_count: int
     links: Array[Link]
     epoch: int
-    parked: int
-    """Over all links."""
     next_change: float
     patience: float
     starting: Message

@@ -173,3 +173,20 @@ def check_steered(seed):
 def test_events_added_on_the_way_leave_one_outcome_for_each_message():
     for seed in range(120):
         check_steered(seed)
+
+
+@pytest.mark.parametrize("seeds", [range(150), (160, 823, 1203)], ids=str)
+def test_a_change_of_options_added_on_the_way_acts_as_if_it_were_planned(seeds):
+    for seed in seeds:
+        (network, sends, options), rng = draw_case(seed), random.Random(seed)
+        at, duration = rng.uniform(0.06, 1), rng.choice([None, 0.3])
+        pair = rng.choice(list(network.links))
+        event = Event(at, "link", duration, (pair,), changes=draw_fields(rng, radios=False))
+        planned, steered = (Engine(replace(network, events=e), **options) for e in ((event,), ()))
+        for ident, (time, *rest) in enumerate(sends):
+            planned.submit(time, ident, *rest)
+            steered.submit(time, ident, *rest)
+        outcomes = drain(steered, at - steered.lookahead)
+        steered.add_event(event, patient=False)
+        outcomes += drain(steered)
+        assert sorted(o[:4] for o in outcomes) == sorted(o[:4] for o in drain(planned)), seed

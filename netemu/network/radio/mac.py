@@ -132,7 +132,7 @@ def send(s: State, radio: Radio) -> None:
         return
     link, seconds = radio.port.link, _frame_s(radio)
     radio.contending = False
-    count_sent(s, link, radio.packet if radio.packet else radio.frame, radio.frame.size)
+    count_sent(link, radio.packet if radio.packet else radio.frame, radio.frame.size)
     link.retransmissions += radio.attempts > 0
     link.busy_s += seconds
     radio.attempts += 1
@@ -174,7 +174,7 @@ def frame_ends(s: State, radio: Radio) -> None:
 
 @kernel
 def _crosses(s: State, radio: Radio, link: Link, packet: Packet) -> bool:
-    if is_lost(s, link, packet):
+    if is_lost(link, packet, not link.up):
         return False
     if is_tuned(radio, link) and was_heard(cast(Port, link.radio).receiver):
         return True
@@ -200,7 +200,7 @@ def _scatter(s: State, radio: Radio) -> None:
         if _crosses(s, radio, link, packet):
             propagate(s, link, packet, s.now)
         else:
-            drop(s, link, packet)
+            drop(s, link, packet, not link.up)
         packet = twin
 
 

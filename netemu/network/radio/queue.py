@@ -38,9 +38,9 @@ def released(s: State, packet: Packet) -> Packet:
 def drop_twins(s: State, packet: Packet) -> None:
     """Give up a packet, and any that share its broadcast."""
     while packet:
-        twin = packet.twin
+        link, twin = link_of(packet), packet.twin
         packet.twin = NULL
-        drop(s, link_of(packet), packet)
+        drop(s, link, packet, not link.up)
         packet = twin
 
 
