@@ -19,21 +19,22 @@ class AnchoredLasso:
     def __init__(self, A: Design, y: np.ndarray) -> None:
         self._x = np.zeros(A.shape[1])
         if isinstance(A, np.ndarray):
+            from .anchored_newton import minimise_dual
+            from .shifted_factor import empty_factor
+
             if len(A) > A.shape[1]:
                 # As many rows as columns, whose loss differs from these rows' by a constant.
                 triangle = np.asarray(np.linalg.qr(np.column_stack([A, y]).astype(float), mode="r"))
                 A, y = triangle[:-1, :-1], triangle[:-1, -1]
             A, rows = np.require(A, float, ["C", "W", "E"]), len(y)
-            gram, inside = np.zeros((rows, rows)), np.zeros(A.shape[1], bool)
-            self._dual = gram, inside, np.zeros(rows), np.zeros(A.shape[1])
+            state = empty_factor(*A.shape), np.zeros(rows), np.zeros(A.shape[1])
+            self._newton, self._dual = minimise_dual, state
         self._A, self._y = A, np.array(y, float)
 
     def solve(self, lam: float, stiffness: float, anchor: np.ndarray) -> np.ndarray:
         A, y, x = self._A, self._y, self._x
         if isinstance(A, np.ndarray):
-            from .anchored_newton import minimise_dual
-
-            return minimise_dual(A, y, float(lam), float(stiffness), anchor, *self._dual)
+            return self._newton(A, y, float(lam), float(stiffness), anchor, *self._dual)
         gradient = (A @ x - y) @ A + stiffness * (x - anchor)
         self._x = quadratic_lasso(A, gradient, x, lam, weight=len(y), diagonal=stiffness)
         return self._x

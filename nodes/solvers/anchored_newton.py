@@ -9,7 +9,8 @@ import numpy as np
 
 from .basis import columns_of
 from .compiled import add_multiple, dot, kernel, shrunk
-from .gram import follow_support, solve_shifted
+from .gram import solve_shifted
+from .shifted_factor import ShiftedFactor, solve_on_support
 
 # Near ADMM's limit many entries hover at zero, and their signs never settle. So a solve also ends
 # once the dual's gradient is this small beside y, and this much reduced, so the limit is exact.
@@ -23,12 +24,11 @@ def minimise_dual(
     lam: float,
     stiffness: float,
     anchor: np.ndarray,
-    gram: np.ndarray,
-    inside: np.ndarray,
+    factor: ShiftedFactor,
     r: np.ndarray,
     u: np.ndarray,
 ) -> np.ndarray:
-    """Moves r and u = Aᵀr to the optimum, and returns x. `follow_support` keeps `gram`."""
+    """Moves r and u = Aᵀr to the optimum, and returns x."""
     x, step, give = np.empty(len(u)), np.empty(len(r)), 1 / stiffness
     support, exact, first = np.empty(len(u), np.int64), False, 0.0
     for _ in range(100):
@@ -50,8 +50,7 @@ def minimise_dual(
         if slope <= min(_SMALL**2 * dot(y, y), _REDUCED**2 * first):
             break
         if wide:
-            follow_support(A, x, gram, inside)
-            solve_shifted(gram, give, step)
+            solve_on_support(factor, A, x, give, step)
         elif size:  # Woodbury's identity gives the smaller system
             weights = np.empty(size)
             for place in range(size):

@@ -6,7 +6,6 @@ import numpy as np
 
 import netemu
 
-from .descent import correlate, descend, descend_gram, descend_sparse
 from .design import CentredSparse, Design, as_design, filled_if_small
 
 _FIRST_WORKING_SET = 100
@@ -24,6 +23,8 @@ class Unbounded(ArithmeticError):
 
 def warm_up(*dtypes: type) -> None:
     """Compiles for dense matrices of these types, by default both, and for sparse ones."""
+    from .descent import descend_sparse
+
     for dtype in dtypes or (np.float32, np.float64):
         lasso(np.eye(2, dtype=dtype), np.ones(2), 0.1)
     LassoPath(np.eye(2), np.ones(2)).solve(0.1)
@@ -70,6 +71,8 @@ class LassoPath:
         return self._beta
 
     def _on_gram(self, gram: np.ndarray, moment: np.ndarray, lam: float, tol: float) -> np.ndarray:
+        from .descent import descend_gram
+
         beta, patience = self._beta.copy(), _DENSE_PATIENCE
         for _ in range(_MOST_WORKING_SETS):
             slope = gram @ beta - moment
@@ -155,6 +158,8 @@ def times(X: Design, u: np.ndarray) -> np.ndarray:
 
 def largest_lam(X: Design, y: np.ndarray) -> float:
     """The λ at and above which the lasso is zero."""
+    from .descent import correlate
+
     products = correlate(_by_columns(X), np.array(y, float)) if isinstance(X, np.ndarray) else y @ X
     return float(np.abs(products).max()) / len(y)
 
@@ -175,6 +180,8 @@ def _minimise(
     patience: int,
 ) -> tuple[np.ndarray, bool]:
     """Gives up once `patience` working sets have not converged."""
+    from .descent import correlate, descend, descend_sparse
+
     sparse = isinstance(X, CentredSparse)
     if not sparse:
         columns = _by_columns(X)

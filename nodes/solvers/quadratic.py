@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from .descent import descend_gram
-
 # Multiplications before the search gives up, which is about a second.
 _BUDGET = 2e9
 _PROXIMAL_STEPS = 50
@@ -17,6 +15,8 @@ def gram_lasso(
     gram: np.ndarray, moment: np.ndarray, lam: float, start: np.ndarray, tol: float = 1e-3
 ) -> np.ndarray:
     """Minimises ½xᵀ·gram·x − momentᵀx + λ‖x‖₁, until the conditions hold to about tol·λ."""
+    from .descent import descend_gram
+
     gram, x = np.require(gram, float, ["C", "W"]), np.array(start, float)
     sweeps = int(min(_BUDGET / max(gram.size, 1), 20_000)) + 20
     descend_gram(gram, gram @ x - moment, x, float(lam), float(tol * lam), sweeps)

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 from netemu_nodes.problems.sparse import sensing_matrix
 from netemu_nodes.solvers.anchored_lasso import AnchoredLasso
 from netemu_nodes.solvers.design import gram
-from netemu_nodes.solvers.lasso import LassoPath, lasso
+from netemu_nodes.solvers.lasso import LassoPath, lasso, violations
 from netemu_nodes.solvers.prune import prune
 from netemu_nodes.tuning.moments import Moments
 from netemu_nodes.tuning.units import Units
@@ -48,6 +48,18 @@ def test_the_anchored_lasso_is_cvxpys(shape):
         cost = cvxpy.sum_squares(y - A @ x) + 0.2 * cvxpy.sum_squares(x - anchor)
         cvxpy.Problem(cvxpy.Minimize(cost / 2 + lam * cvxpy.norm1(x))).solve("CLARABEL")
         np.testing.assert_allclose(own.solve(lam, 0.2, anchor), x.value, atol=2e-4)
+
+
+@pytest.mark.parametrize("stiffness", [1e-4, 0.2])
+def test_the_anchored_lasso_stays_exact_as_columns_come_and_go(stiffness):
+    A, y = problem(60, 200, 0.5)
+    own, rng = AnchoredLasso(A, y), np.random.default_rng(0)
+    anchor = 0.3 * rng.standard_normal(200)
+    for _ in range(300):
+        anchor += 0.005 * rng.standard_normal(200)
+        x = own.solve(0.1 * stiffness, stiffness, anchor)
+        slope = (A @ x - y) @ A + stiffness * (x - anchor)
+        assert violations(x, slope, 0.1 * stiffness).max() < 1e-4
 
 
 @pytest.mark.parametrize("correlation", [0.0, 0.999999])

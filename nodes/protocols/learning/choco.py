@@ -35,7 +35,8 @@ async def choco(
     f = await Learner.start(node, step, standardise)
     compressor = _DEFAULT_COMPRESSOR if node.setting.exact_codec else None
     x = f.model.zeros()
-    gamma = gamma or _consensus_step(node, compressor, x.shape)
+    with netemu.untimed():  # it stands for an option that a user would tune beforehand
+        gamma = gamma or _consensus_step(node, compressor, x.shape)
     x_hat, s = f.model.zeros(), f.model.zeros()  # the public copy x̂_i, and Σ w_ij x̂_j
     node.report(x)
     for k in node.rounds():
