@@ -15,6 +15,7 @@ from unicodedata import east_asian_width
 import numpy as np
 
 from ..common.units import format_bytes, format_duration
+from ..sweeps.columns import COSTS, TO_TARGET
 from ..sweeps.words import formatter, label_of
 
 Spec = dict[str, Any]
@@ -50,7 +51,7 @@ class Figure:
     name: str
     """Of its files. A figure with none is only on the page."""
     views: dict[str, list[Panel]]
-    """By caption. The first is shown at first, and saved."""
+    """By caption."""
     series: Sequence[str] = ()
     also_saved: dict[str, str] = field(default_factory=dict)
     """The captions of further views to save, by file name."""
@@ -58,6 +59,12 @@ class Figure:
     """False if the panels' own titles say all that the caption does."""
     colours: Sequence[str] = ()
     """Of each series, in a figure of coloured areas. Those cannot be hidden."""
+    shown: int = 0
+    """The place of the view that is shown at first, and saved."""
+
+    @property
+    def caption(self) -> str:
+        return [*self.views][self.shown]
 
 
 def look(number: int) -> Spec:
@@ -173,135 +180,9 @@ def measure_axis(column: str, values: Iterable[float], log: bool = False) -> Spe
     }
 
 
-@dataclass
-class Line:
-    """A series' points, with the bounds of `y` if it has an interval."""
-
-    series: str
-    x: Any
-    y: Any
-    low: Any = None
-    high: Any = None
-    notes: Sequence[str] | None = None
-    """What to say of each point on hover, in place of its coordinates."""
-
-
-def line_panel(
-    lines: Sequence[Line],
-    series: Sequence[str],
-    columns: tuple[str, str],
-    log: tuple[bool, bool] = (False, False),
-    x_axis: Spec | None = None,
-    target: float | None = None,
-    marks: Sequence[Line] = (),
-    in_steps: bool = False,
-) -> Panel:
-    """Lines with their bands. `marks` are open symbols that no line joins."""
-    everything = [*lines, *marks]
-    heights = [y for line in everything for y in line.y] + ([] if target is None else [target])
-    x = x_axis or measure_axis(columns[0], (x for line in everything for x in line.x), log[0])
-    y = measure_axis(columns[1], heights, log[1])
-    inside = "datum.y >= {} && datum.y <= {}".format(*y["scale"]["domain"])
-    where = {"x": x | {"field": "x"}, "y": y | {"field": "y"}}
-    dots = where | by_series(series, "color", "shape") | {"tooltip": {"field": "tip"}}
-    # On a long line only the last point shows. The others are there, and larger, to hover over.
-    shown = "(datum.few || datum.x == datum.last)"
-    dot = {"opacity": {"expr": f"{shown} ? 1 : 0"}, "size": {"expr": f"{shown} ? 40 : 150"}}
-    bounds = {"y": y | {"field": "floor"}, "y2": {"field": "ceiling"}}
-    dashes = looked_up(
-        {name: look(k)["strokeDash"] for k, name in enumerate(series)}, "datum.series"
-    )
-    layers: list[Spec] = [
-        {
-            "mark": {"type": "area", "opacity": 0.14, "clip": True},
-            "encoding": where | bounds | by_series(series, "color"),
-        },
-        {
-            "mark": {"type": "line", "clip": True, "strokeDash": {"expr": dashes}},
-            "encoding": where | by_series(series, "color") | {"tooltip": {"field": "series"}},
-        },
-        {
-            "transform": [{"filter": f"!datum.open && {inside}"}],
-            "mark": {"type": "point"} | dot,
-            "encoding": dots,
-        },
-    ]
-    for layer in layers[:2]:
-        layer["transform"] = [{"filter": "!datum.open"}]
-    layers[1]["mark"] |= {"interpolate": "step-after"} if in_steps else {}
-    if marks:
-        hollow = {"type": "point", "filled": False, "size": 110, "strokeWidth": 1}
-        layers.append({"transform": [{"filter": "datum.open"}], "mark": hollow, "encoding": dots})
-    if target is not None:
-        layers.append(rules("y", {target: "the target"}, y))
-    records = [_record(line) for line in lines] + [_record(m) | {"open": True} for m in marks]
-    floor = y["scale"]["domain"][0]
-    transform = [
-        {"flatten": ["x", "y", "low", "high", "note"]},
-        {"calculate": f"isValid(datum.low) ? max(datum.low, {floor}) : datum.y", "as": "floor"},
-        {"calculate": "isValid(datum.high) ? datum.high : datum.y", "as": "ceiling"},
-        {"calculate": _tip(*columns), "as": "tip"},
-    ]
-    return Panel({"data": {"values": records}, "transform": transform, "layer": layers})
-
-
-def rules(channel: str, notes: Mapping[float, str], axis: Spec) -> Spec:
-    """A layer of dotted lines across the panel."""
-    return {
-        "data": {"values": [{"at": at, "tip": note} for at, note in notes.items()]},
-        "mark": {"type": "rule", "color": "#555", "strokeDash": [2, 2], "clip": True},
-        "encoding": {channel: axis | {"field": "at"}, "tooltip": {"field": "tip"}},
-    }
-
-
-def _record(line: Line) -> Spec:
-    drawn = np.flatnonzero(np.isfinite(np.asarray(line.x, float) + np.asarray(line.y, float)))
-    columns = {"x": line.x, "y": line.y, "low": line.low, "high": line.high}
-    record: Spec = {
-        key: [] if values is None else numbers(np.asarray(values, float)[drawn].tolist())
-        for key, values in columns.items()
-    }
-    return record | {
-        "series": line.series,
-        "note": [line.notes[place] for place in drawn.tolist()] if line.notes else [],
-        "few": len(drawn) <= 16,
-        "last": record["x"][-1] if len(drawn) else None,
-    }
-
-
-def _tip(x: str, y: str) -> str:
-    def named(column: str, value: str) -> str:
-        return json.dumps(f"\n{label_of(column)}: ") + " + " + in_units(column, value)
-
-    interval = (
-        f"' (95%: ' + {in_units(y, 'datum.low')} + ' to ' + {in_units(y, 'datum.high')} + ')'"
-    )
-    return (
-        f"datum.series + (datum.note ? '\\n' + datum.note : {named(x, 'datum.x')}"
-        f" + {named(y, 'datum.y')} + (isValid(datum.low) && isValid(datum.high) ? {interval} : ''))"
-    )
-
-
-def line_of(series: str, table: Any, x: str, y: str, most: int = 400) -> Line:
-    """From a table's columns. A long curve keeps `most` points, evenly and by ratio."""
-    count = len(table[x])
-    kept = np.arange(count)
-    if count > most:
-        spread = np.r_[np.linspace(1, count, most // 2), np.geomspace(1, count, most // 2)]
-        kept = np.unique(spread.round().astype(int)) - 1
-    names = (x, y, f"{y}_lo", f"{y}_hi")
-    columns: list[Any] = [np.asarray(table[k], float)[kept] for k in names if k in table]
-    return Line(series, *columns)
-
-
-def accuracy_panels(
-    curves: Mapping[str, Any], score: str, target: float | None = None, most: int = 400
-) -> list[Panel]:
-    """A score against rounds, bytes and seconds: the same for a run and for a sweep."""
-    several, panels = len(curves) > 1, []
-    long = any(len(curve["round"]) > 61 for curve in curves.values())
-    for cost in ("round", "payload_bytes", "time_s"):
-        lines = [line_of(name, curve, cost, score, most) for name, curve in curves.items()]
-        log = several and (long or cost != "round"), "error" in score
-        panels.append(line_panel(lines, list(curves), (cost, score), log, target=target))
-    return panels
+def wants_log(column: str, direction: str | None, values: Iterable[float]) -> bool:
+    """For costs and errors, and for any score that falls by orders of magnitude as it improves."""
+    if column in (*COSTS, *TO_TARGET) or "error" in column:
+        return True
+    sizes = [value for value in values if 0 < value < math.inf]
+    return direction == "min" and max(sizes, default=0) > 100 * min(sizes, default=0)

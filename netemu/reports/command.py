@@ -37,6 +37,11 @@ def command_of(config: Mapping[str, Any]) -> str:
     return shlex.join(words)
 
 
+def name_in(spec: str) -> str:
+    """What comes before the options, whose values may be any text that Python gave."""
+    return re.split(r":(?=[\w.-]+=)", spec)[0]
+
+
 def _text(value: Any) -> str:
     if isinstance(value, Mapping):
         return ",".join(f"{key}={item}" for key, item in value.items())
@@ -47,7 +52,7 @@ def used_objects(config: Mapping[str, Any]) -> bool:
     """Whether the run was given Python objects, which a command can only name."""
     if "argv" in config:
         return False
-    names = {kind: split_spec(config[kind])[0] for kind in ("protocol", "problem") if config[kind]}
+    names = {kind: name_in(config[kind]) for kind in ("protocol", "problem") if config[kind]}
     unknown = (name for kind, name in names.items() if name not in {*installed(kind), "serve"})
     return any("::" not in name for name in unknown) or names_objects(config)
 

@@ -32,6 +32,7 @@ def read_labels(
         for best in ("", "least ", "highest ")
         if name in columns
     }
+    titles |= {name: text for name, text in labels.items() if name in columns}
     return {name: text for name, text in labels.items() if name in protocols}, titles
 
 

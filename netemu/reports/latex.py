@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
 
+_ROWS_A_PAGE = 48
+_SHORT_TITLE = 12
 _SPECIAL = {letter: "\\" + letter for letter in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -34,7 +37,9 @@ _MATH = r"""
 """.split()  # noqa: SIM905
 _SYMBOLS = {sign: f"${name}$" for sign, name in zip(_MATH[::2], _MATH[1::2], strict=True)}
 _GREEK_WORD = re.compile("[\u0370-\u03ff]{3}")
-_NUMBER = re.compile(r"-?\d[\d,.e+-]*( ?(%|[A-Za-zµ/]{1,6}))?( [±(].*)?|-|\d+ of \d+|not .*|")
+_NUMBER = re.compile(
+    r"-?\d[\d,.e+-]*( ?(%|[A-Za-zµ/]{1,6}))?( [±(].*)?|-|\d+ of \d+|not .*|too many .*|"
+)
 
 
 def escaped(text: str) -> str:
@@ -45,12 +50,45 @@ def escaped(text: str) -> str:
 
 
 def as_latex(rows: Sequence[Sequence[str]]) -> str:
-    """A `tabular`, whose heading is the first row. Columns of numbers are set to the right."""
-    heading, *body = (" & ".join(map(escaped, row)) + r" \\" for row in rows)
-    sides = (
+    """A `tabular` no wider than the line, or one for each page of a long table.
+
+    The first row is the heading. Columns of numbers are set to the right.
+    """
+    sides = "".join(
         "r" if all(map(_NUMBER.fullmatch, cells)) else "l" for cells in zip(*rows[1:], strict=True)
     )
-    lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{''.join(sides)}}}"]
-    return "\n".join(
-        [*lines, r"\toprule", heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]
-    )
+    columns = zip(sides, *rows, strict=True)
+    heading = " & ".join(_stacked(title, cells, side) for side, title, *cells in columns) + r" \\"
+    lines = [
+        r"% Needs \usepackage{booktabs}. With graphicx, it shrinks if it is wider than the line.",
+        r"\begingroup\setlength{\tabcolsep}{4pt}\providecommand{\resizebox}[3]{#3}%",
+    ]
+    for start in range(1, len(rows), _ROWS_A_PAGE):
+        lines += [r"\par"] * (start > 1)
+        lines += [
+            r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{@{{}}{sides}@{{}}}}",
+            *(r"\toprule", heading, r"\midrule"),
+            *map(_row, rows[start : start + _ROWS_A_PAGE]),
+            *(r"\bottomrule", r"\end{tabular}}%"),
+        ]
+    return "\n".join([*lines, r"\endgroup", ""])
+
+
+def _stacked(title: str, cells: Sequence[str], side: str) -> str:
+    """A title that is much wider than its column takes two lines."""
+    words = title.split()
+    if len(words) < 2 or len(title) <= max(*map(len, cells), _SHORT_TITLE):
+        return escaped(title)
+    halves = ((" ".join(words[:k]), " ".join(words[k:])) for k in range(1, len(words)))
+    above, below = map(escaped, min(halves, key=lambda pair: max(map(len, pair))))
+    return rf"\shortstack[{side}]{{{above}\\{below}}}"
+
+
+def _row(cells: Sequence[str]) -> str:
+    """A reason that stands for each of the last cells, as `not within 9 rounds`, spans them."""
+    count = sum(1 for _ in takewhile(cells[-1].__eq__, reversed(cells)))
+    written = [*map(escaped, cells)]
+    if count > 2 and cells[-1][:1].isalpha():
+        written[-count:] = [rf"\multicolumn{{{count}}}{{l}}{{{written[-1]}}}"]
+    return " & ".join(written) + r" \\"

@@ -43,7 +43,7 @@ class NetworkMap:
     ) -> Panel:
         """Each direction is the half of a line beside its sender. `unit` is `share` or a column."""
         network = self._network
-        ranked = sorted(network.links, key=lambda pair: -values.get(pair, 0))[:MOST_DRAWN]
+        ranked = sorted(values or network.links, key=lambda pair: -values.get(pair, 0))[:MOST_DRAWN]
         links = [self._link(pair, values.get(pair, 0), write) for pair in reversed(ranked)]
         top = max(values.values(), default=0) or 1
         # Red is kept for the whole of a share, so that a nearly idle link never looks full.

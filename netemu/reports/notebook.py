@@ -8,7 +8,7 @@ from ..sweeps.result import SweepResult
 from . import paper, run_figures
 from .page import render
 from .run_page import protocol_of, summary_of
-from .sweep_page import answer, main_figure
+from .sweep_page import answer, failures_of, main_figure
 
 _MOST_ROWS = 40
 
@@ -21,11 +21,11 @@ def html_of(result: Result | SweepResult) -> str:
         scored = len(result.table("rounds"))
         figure = run_figures.accuracy(result, protocol_of(result)) if scored else None
     else:
-        tables = [rows for rows in (words.failures(result), words.results(result)) if rows[1:]]
+        tables = [rows for rows in (failures_of(result), words.results(result)) if rows[1:]]
         parts = {"answer": answer(result), "tables": tables}
         figure = main_figure(result)
     image = None
     if figure:
-        svg = paper.as_svg(figure, next(iter(figure.views)), columns=2)
+        svg = paper.as_svg(figure, figure.caption, columns=2)
         image = base64.b64encode(svg.encode()).decode()
     return render("notebook.html", image=image, most_rows=_MOST_ROWS, **parts)

@@ -22,10 +22,15 @@ from .vega import vega_bundle
 
 Rows = Sequence[Sequence[str]]
 
+SENR = (
+    "SENR is the signal-to-error ratio, so more is better: an error of 10% is 20 dB, and one of"
+    " 1% is 40 dB."
+)
+
 _MOST_ROWS = 2000
 _MOST_FILES = 60
 _SHORT_CELL, _LONG_WORD = 10, 14
-_TABLE_WIDTHS = range(30, 250, 10)
+_TABLE_WIDTHS = range(30, 250, 5)
 _OWN_FILE = re.compile(r'<a href="(figures|tables)/([\w%-]+\.(?:pdf|svg|png|tex))"')
 _BAD = re.compile(r"\b(failed|refused|crashed|diverged|degraded|interrupted)\b")
 
@@ -43,10 +48,11 @@ class Table:
 
     @property
     def letters(self) -> int:
-        """The width below which its rows are stacked as cards, so that no column is cut off."""
+        """The least width at which it fits, in letters."""
         columns = zip(self.rows[0], *self.shown, strict=True)
         least = sum(
-            min(max(_longest_word(heading), *map(_unbroken, cells)), _LONG_WORD) + 2
+            min(max(_longest_word(heading.replace(".", ". ")), *map(_unbroken, cells)), _LONG_WORD)
+            + 2
             for heading, *cells in columns
         )
         return next((width for width in _TABLE_WIDTHS if width >= least), _TABLE_WIDTHS[-1])
@@ -60,13 +66,13 @@ class Facts:
 
 
 @dataclass
-class Command:
-    """Something to type in a shell."""
+class Code:
+    """Text whose spaces matter, such as a command or a traceback."""
 
     text: str
 
 
-Part = str | Table | Facts | Command | Figure
+Part = str | Table | Facts | Code | Figure
 
 
 @dataclass
@@ -100,13 +106,13 @@ def write_page(page: Page, folder: Path, columns: int, titles: Mapping[str, str]
     for figure in figures:
         for panel in (panel for panels in figure.views.values() for panel in panels):
             panel.spec = _retitled(panel.spec, titles)
-        first = {figure.name: next(iter(figure.views))} if figure.name else {}
+        first = {figure.name: figure.caption} if figure.name else {}
         figure.views = {_recaptioned(old, titles): view for old, view in figure.views.items()}
         for name, caption in (first | figure.also_saved).items():
             svg = paper.as_svg(figure, _recaptioned(caption, titles), columns)
             paper.save(svg, folder / "figures" / name)
     for table in page.parts(Table):
-        table.rows = [[titles.get(cell, cell) for cell in table.rows[0]], *table.rows[1:]]
+        table.rows = _reheaded(table.rows, titles)
         if table.name:
             (folder / "tables").mkdir(exist_ok=True)
             with replacing(folder / "tables" / f"{table.name}.tex") as file:
@@ -133,9 +139,18 @@ def write_page(page: Page, folder: Path, columns: int, titles: Mapping[str, str]
     return path
 
 
+def _reheaded(rows: Rows, titles: Mapping[str, str]) -> Rows:
+    """The heading holds titles, and so does a column that says what a row is judged by."""
+    heading, *body = map(list, rows)
+    for place in (place for place, cell in enumerate(heading) if cell in ("by", "measure")):
+        for row in body:
+            row[place] = titles.get(row[place], row[place])
+    return [[titles.get(cell, cell) for cell in heading], *body]
+
+
 def _recaptioned(caption: str, titles: Mapping[str, str]) -> str:
-    """A caption names a setting as `key=value, key=value`."""
-    return re.sub(r"(?<![^ ])([\w.-]+)=", lambda key: f"{titles.get(key[1], key[1])}=", caption)
+    """A caption names a setting as `key=value, key=value`, and a target as `score<value`."""
+    return re.sub(r"(?<![^ ])[\w.-]+(?=[=<>])", lambda key: titles.get(key[0], key[0]), caption)
 
 
 def _retitled(spec: Any, titles: Mapping[str, str]) -> Any:

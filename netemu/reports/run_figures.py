@@ -10,7 +10,8 @@ from ..common.units import format_bytes, format_duration
 from ..results.curves import curves_of, score_names
 from ..results.result import Result
 from ..results.scores import label_of
-from .charts import Figure, Line, Panel, accuracy_panels, line_of, line_panel, rules
+from .charts import Figure, Panel
+from .lines import Line, accuracy_panels, line_of, line_panel, rules
 from .network_map import NetworkMap
 
 _MOST_POINTS = 300
@@ -25,7 +26,10 @@ def accuracy(result: Result, name: str) -> Figure | None:
     scores = sorted(score_names(curves), key=lambda score: score != result.lead)
     if not scores:
         return None
-    views = {label_of(score): accuracy_panels({name: curves}, score) for score in scores}
+    views = {
+        label_of(score): accuracy_panels({name: curves}, score, result.direction(score))
+        for score in scores
+    }
     return Figure("accuracy", views, [name], captioned=False)
 
 
@@ -99,13 +103,15 @@ def timeline(result: Result, rounds: pd.DataFrame) -> Figure:
     }
     panel = _by_round(columns, "time_s", log=False)
     ends = by_round["time_s"].max().cummax()
-    events = {
-        float(ends.index[ends.searchsorted(e.at)]): f"{e.action} event at {format_duration(e.at)}"
-        for e in result.network.events[:_MOST_POINTS]
-        if e.at <= ends.iloc[-1]
-    }
+    notes: dict[float, str] = {}
+    for event in result.network.events[:_MOST_POINTS]:
+        for time, what in ((event.at, "event"), (event.until, "event ends")):
+            if time <= ends.iloc[-1]:
+                place = float(ends.index[ends.searchsorted(time)])
+                note = f"{event.action} {what} at {format_duration(time)}"
+                notes[place] = f"{notes.get(place, '')}\n{note}".strip()
     layers = panel.spec["layer"]
-    layers.append(rules("x", events, layers[0]["encoding"]["x"]))
+    layers.append(rules("x", notes, layers[0]["encoding"]["x"]))
     return Figure("timeline", {"": [panel]}, list(columns))
 
 
@@ -140,7 +146,7 @@ def traffic(table: pd.DataFrame) -> Figure | None:
             [line_of(name, sums[name].reset_index(), "time_s", cost) for name in names],
             names,
             ("time_s", cost),
-            in_steps=True,  # an idle stretch has no rows, and must not look like slow sending
+            joined="step-after",  # an idle stretch has no rows, and is no slow sending
         )
         for cost in costs
     ]

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..common.specs import split_spec
 from ..common.units import format_duration
 from ..results.csvtext import read_frame
 from ..results.result import Result
 from ..results.table import facts_of, kept_up, ran_programs
+from . import load
 from . import run_figures as figures
 from . import run_tables as tables
-from .command import command_of, used_objects
+from .command import command_of, name_in, used_objects
 from .network_map import MOST_DRAWN
-from .page import Command, Facts, Page
+from .page import SENR, Code, Facts, Page
 
 _TROUBLES = {
     "failed": ("The run failed", "It did not get to its end."),
@@ -24,7 +24,7 @@ _TROUBLES = {
 
 
 def protocol_of(result: Result) -> str:
-    return split_spec(result.config["protocol"])[0]
+    return name_in(result.config["protocol"])
 
 
 def summary_of(result: Result) -> Facts:
@@ -37,34 +37,42 @@ def run_page(result: Result, name: str) -> Page:
     page = Page(f"{name} on {config['topology']}")
     if result.status != "ok":
         title, meaning = _TROUBLES[result.status]
-        page.add(title, result.error or meaning, tone="bad")
+        reason, _, traceback = (result.error or meaning).partition("\n")
+        page.add(title, reason, Code(traceback) if traceback else None, tone="bad")
     page.add("Warnings", *result.warnings, tone="warning")
     page.add("", summary_of(result))
     page.add(
         "To repeat it",
-        Command(command_of(config)),
+        Code(command_of(config)),
         "It was given Python objects, which this command only names." * used_objects(config),
     )
     if ran_programs(result):
         _programs(page, Path(result.folder or ""))
         rounds = rounds[:0]  # they only hold each node's totals
     if len(rounds) and (figure := figures.accuracy(result, name)):
-        page.add("Accuracy", "Over all surviving nodes, as the clock ran.", figure)
+        page.add(
+            "Accuracy",
+            "The score of the estimates that the surviving nodes held at each moment.",
+            SENR * (result.lead == "senr_db"),
+            figure,
+        )
     if figure := figures.reconstruction(result):
         page.add("Reconstruction", "The estimate is the first surviving node's.", figure)
     _bottleneck(page, result, len(rounds) > 0)
     page.add(
         "How busy the links were",
-        _busiest(links),
+        *load.sentences(result, links),
+        "Each half of a line shows what the node beside it sent that way."
+        + f" Only the {MOST_DRAWN:,} busiest are drawn." * (len(links) > MOST_DRAWN),
         figures.load(result, links),
     )
     if len(rounds):
         eventful = any(event.at <= result.time_s for event in result.network.events)
-        marked = "Dotted lines are the network's events." * eventful
+        marked = "A dotted line marks a round in which an event began or ended." * eventful
         page.add("How long each round took", marked, figures.timeline(result, rounds))
     page.add("Events", tables.events(result))
     page.add("Nodes", tables.nodes(result, rounds))
-    page.add("Links", tables.links(links))
+    page.add("Links", *tables.links(links))
     _hosts(page, result, rounds)
     return page
 
@@ -78,28 +86,15 @@ def _programs(page: Page, folder: Path) -> None:
         page.add("Traffic", "The totals so far, of the ten busiest nodes at most.", figure)
 
 
-def _busiest(links: pd.DataFrame) -> str:
-    if "wire_bytes" not in links:
-        return "This run has no counters for its links, which are written as a run ends."
-    halves = "Each half of a line shows what the node beside it sent that way."
-    halves += f" Only the {MOST_DRAWN:,} busiest are drawn." * (len(links) > MOST_DRAWN)
-    if "busy" not in links or not links["busy"].any():
-        return f"No link spent any time sending, as none that was used has a bandwidth. {halves}"
-    most = links.nlargest(1, "busy").iloc[0]
-    return (
-        f"The busiest, {most['from']} → {most['to']}, spent {most['busy']:.1%} of the run"
-        f" sending. {halves}"
-    )
-
-
 def _bottleneck(page: Page, result: Result, has_rounds: bool) -> None:
     if found := result.summary.get("bottleneck"):
         page.add(
             "The bottleneck",
             f"The run's {format_duration(result.time_s)} went to: {found['text']}.",
             "This is the critical path: the chain of messages and computing, from the start of the"
-            " run to its end, in which each step waited for the one before. Only a change to these"
-            " can make the run shorter.",
+            " run to its end, in which each step waited for the one before. Another chain may be"
+            " nearly as long, as where links are alike, and then speeding up only these gains"
+            " little.",
             tables.bottleneck(found),
         )
     elif has_rounds and result.time_s:

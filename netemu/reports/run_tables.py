@@ -1,25 +1,29 @@
 """The tables of a run: its bottleneck, nodes, links and events."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
 
 from ..common.units import format_bandwidth, format_bytes, format_duration
+from ..results.bottleneck import KINDS, Kind
 from ..results.result import Result
 from ..results.scores import label_of
+from ..topology.network import NodeSpec
 from ..topology.options import write_options
 from ..topology.plain import non_default
 from .page import Table
 
-_CAUSES = {"loss": "recovery from loss", "waiting": "timers and timeouts"}
 _MOST_PARTS = 12
+_IN_OWN_COLUMNS = ("latency_s", "bandwidth_bps", "trace_ms")
 _COUNT, _SHARE = "{:,.0f}".format, "{:.1%}".format
 Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
 """By a frame's column: the heading, and how to write a value."""
 
 _NODE_COLUMNS: Columns = {
+    "options": ("options", str),
     "host": ("host", str),
     "exit_code": ("exit code", "{:.0f}".format),
     "rounds": ("rounds", _COUNT),
@@ -32,6 +36,7 @@ _NODE_COLUMNS: Columns = {
     "received_bytes": ("received", format_bytes),
     "energy_j": ("energy", "{:.3g} J".format),
 }
+_OF_A_PROTOCOL = ("rounds", "time_s", "compute_s", "wait_s", "payload_bytes", "wire_bytes")
 _LINK_COLUMNS: Columns = {
     "latency": ("latency", format_duration),
     "bandwidth": ("bandwidth", str),
@@ -64,17 +69,23 @@ def _table(frame: pd.DataFrame, keys: list[str], columns: Columns, name: str) ->
 def bottleneck(found: Mapping[str, Any]) -> Table:
     """The largest parts of the critical path. A link's two directions count as one."""
     whole = sum(found["by_cause"].values())
-    times: dict[tuple[str, str], float] = {}
+    times: Counter[tuple[Kind, str]] = Counter()
     for part in found["parts"]:
-        place = part["node"] if "node" in part else " ↔ ".join(sorted([part["from"], part["to"]]))
-        times[part["cause"], place] = times.get((part["cause"], place), 0) + part["time_s"]
-    largest = sorted(times.items(), key=lambda item: -item[1])[:_MOST_PARTS]
+        kind = KINDS[part["kind"]]
+        place = part.get("node") or part["from"]
+        if kind.named_by == "link":
+            place = " ↔ ".join(sorted([part["from"], part["to"]]))
+        times[kind, place] += part["time_s"]
+    ranked = times.most_common()
+    largest = ranked[:_MOST_PARTS]
     for cause, seconds in found["by_cause"].items():
-        listed = [time for (of, _), time in largest if of == cause]
-        largest.append(((cause, "elsewhere" if listed else "in all"), seconds - sum(listed)))
+        listed = [time for (kind, _), time in ranked[:_MOST_PARTS] if kind.cause == cause]
+        kinds = {kind for (kind, _), _ in ranked[_MOST_PARTS:] if kind.cause == cause}
+        rest = kinds.pop() if len(kinds) == 1 else KINDS[cause]
+        largest.append(((rest, "elsewhere" if listed else "in all"), seconds - sum(listed)))
     rows = [
-        [place, _CAUSES.get(cause, cause), format_duration(seconds), _SHARE(seconds / whole)]
-        for (cause, place), seconds in largest
+        [place, kind.words, format_duration(seconds), _SHARE(seconds / whole)]
+        for (kind, place), seconds in largest
         if seconds >= 0.001 * whole
     ]
     return Table([["where", "cause", "time", "share"], *rows], "bottleneck")
@@ -100,7 +111,22 @@ def nodes(result: Result, rounds: pd.DataFrame) -> Table:
     waits = rounds[rounds["waited_for"] != ""].groupby(["node", "waited_for"])["wait_s"].sum()
     longest = dict(iter(waits.sort_values().index))
     frame["waited_for"] = frame["node"].map(longest)
-    return _table(frame, ["node"], columns, "nodes")
+    specs = {spec.name: spec for spec in result.network.nodes}
+    frame["options"] = [_node_options(specs[name]) for name in frame["node"]]
+    # A router's zeros would read as a node that did nothing.
+    routers = [specs[name].router for name in frame["node"]]
+    own = frame.columns.intersection([*_OF_A_PROTOCOL])
+    frame[own] = frame[own].astype(float)
+    frame.loc[routers, own] = math.nan
+    lost = frame["node"].isin({*result.nodes} - {*result.survivors})
+    frame["status"] = lost.map({True: "crashed or cut off", False: ""})
+    return _table(frame, ["node"], {"status": ("status", str), **columns}, "nodes")
+
+
+def _node_options(spec: NodeSpec) -> str:
+    rates = {"uplink": spec.uplink_bps, "downlink": spec.downlink_bps}
+    options = ["router"] * spec.router + [f"cpu {spec.cpu:g}"] * (spec.cpu != 1)
+    return ", ".join(options + [f"{k} {format_bandwidth(v)}" for k, v in rates.items() if v])
 
 
 def _score(value: Any) -> str:
@@ -115,7 +141,7 @@ def link_frame(result: Result) -> pd.DataFrame:
             (
                 *(names[u], names[v], spec.latency_s),
                 "trace" if spec.trace_ms else format_bandwidth(spec.bandwidth_bps),
-                _options(non_default(spec), "latency_s", "bandwidth_bps", "trace_ms"),
+                _options(non_default(spec), *_IN_OWN_COLUMNS),
             )
             for (u, v), spec in result.network.links.items()
         ],
@@ -139,8 +165,13 @@ def link_frame(result: Result) -> pd.DataFrame:
     return frame.sort_values(order, ascending=False, kind="stable")
 
 
-def links(frame: pd.DataFrame) -> Table:
-    return _table(frame, ["from", "to"], _LINK_COLUMNS, "links")
+def links(frame: pd.DataFrame) -> tuple[str, Table]:
+    """The options that all links share are said once, before the table."""
+    each = frame["options"].tolist()
+    shared = [option for option in next(iter(each), ()) if all(option in own for own in each)]
+    options = [", ".join(option for option in own if option not in shared) for own in each]
+    table = _table(frame.assign(options=options), ["from", "to"], _LINK_COLUMNS, "links")
+    return f"Every link has {', '.join(shared)}." * bool(shared), table
 
 
 def events(result: Result) -> Table:
@@ -157,17 +188,18 @@ def events(result: Result) -> Table:
         more = f" and {len(places) - _MOST_PARTS:,} more" * (len(places) > _MOST_PARTS)
         where = "; ".join(places[:_MOST_PARTS]) + more or "everywhere"
         lasting = "for good" if event.duration is None else format_duration(event.duration)
-        sets = _options(event.changes)
+        # A bandwidth clears any trace, and a jitter any samples, which goes without saying.
+        cleared = [key for key, value in event.changes.items() if value == ()]
+        sets = ", ".join(_options(event.changes, *cleared) or _options(event.changes))
         when = format_duration(event.at) + ", after the run had ended" * (event.at > result.time_s)
         rows.append([when, event.action, where, sets, lasting])
     return Table(rows)
 
 
-def _options(fields: Mapping[str, Any], *shown_elsewhere: str) -> str:
+def _options(fields: Mapping[str, Any], *unsaid: str) -> list[str]:
     """As a topology file names them."""
-    unsaid = {*shown_elsewhere, *(["loss"] if shown_elsewhere and not fields.get("loss") else [])}
     written = write_options({key: value for key, value in fields.items() if key not in unsaid})
-    return ", ".join(
+    return [
         f"{key} {f'({len(value):,} values)' if isinstance(value, list) else value}"
         for key, value in written.items()
-    )
+    ]

@@ -42,10 +42,8 @@ def offered(result: SweepResult, free: Collection[str] = ()) -> dict[str, list[R
     return dict(groups)
 
 
-def fullest_first(result: SweepResult, free: Collection[str]) -> dict[str, list[Row]]:
-    """The same, led by the middle one of the settings in which most runs were completed."""
-    groups = offered(result, free)
-    done = {name: sum(row["completed"] for row in rows) for name, rows in groups.items()}
-    fullest = [name for name in groups if done[name] == max(done.values())]
-    first = fullest[len(fullest) // 2]
-    return {first: groups[first]} | groups
+def fullest(settings: Mapping[str, list[Row]]) -> int:
+    """The place of the middle one of the settings in which most runs were completed."""
+    done = [sum(row["completed"] for row in rows) for rows in settings.values()]
+    places = [place for place, count in enumerate(done) if count == max(done)]
+    return places[len(places) // 2]

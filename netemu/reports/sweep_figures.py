@@ -13,28 +13,37 @@ from ..sweeps.result import SweepResult
 from .charts import (
     GREY,
     Figure,
-    Line,
     Panel,
     Spec,
-    accuracy_panels,
     by_series,
     every_label,
-    line_of,
-    line_panel,
     lines_of,
     looked_up,
     measure_axis,
     numbers,
+    wants_log,
 )
-from .settings import Row, free_keys, fullest_first, named, offered
+from .lines import (
+    Line,
+    accuracy_panels,
+    ends_of_bars,
+    error_bars,
+    interval_ends,
+    joining,
+    line_of,
+    line_panel,
+)
+from .settings import Row, free_keys, fullest, named, offered
 
 _POINTS_ON_A_PAGE = 40_000
+_MOST_SERIES = 10
 _OF_THE_PROTOCOL = re.compile(r"protocol\..*|codec(\..*)?|rounds|deadline")
 
 
 def accuracy(result: SweepResult, score: str, saved: bool = True) -> Figure:
     """Curves for every setting. The first and the last are saved."""
-    held, labels, target = offered(result), list(result.spec["protocols"]), result.spec["target"]
+    by, series = _compared(result)
+    held, labels, target = offered(result, [by]), [*series.values()], result.spec["target"]
     value = target["value"] if target and target["metric"] == score else None
     most = int(np.clip(_POINTS_ON_A_PAGE / (3 * len(held) * len(labels)), 12, 120))
     keys, frame = ["protocol", *result.varied], result.curves
@@ -45,12 +54,34 @@ def accuracy(result: SweepResult, score: str, saved: bool = True) -> Figure:
         own = places.get(tuple(row[key] for key in keys) if keys[1:] else row["protocol"], [])
         return {name: column[own] for name, column in columns.items()}
 
+    better = result.direction(score)
     views = {
-        setting: accuracy_panels({row["protocol"]: curve(row) for row in rows}, score, value, most)
+        setting: accuracy_panels(
+            {series[r[by]]: curve(r) for r in rows}, score, better, value, most
+        )
         for setting, rows in held.items()
     }
     last = {"accuracy-last": [*held][-1]} if saved and len(held) > 1 else {}
     return Figure("accuracy" * saved, views, labels, last)
+
+
+def _compared(result: SweepResult) -> tuple[str, dict[Any, str]]:
+    """What the curves tell apart: the protocols, or the values of a lone protocol's option."""
+    own = (key for key in _own_keys(result) if len(result.spec["vary"][key]) <= _MOST_SERIES)
+    by = next(own, "protocol") if len(result.spec["protocols"]) == 1 else "protocol"
+    return by, _series(result, by)
+
+
+def _series(result: SweepResult, by: str) -> dict[Any, str]:
+    """The name of each line, by its value in the column `by`."""
+    if by == "protocol":
+        return {label: label for label in result.spec["protocols"]}
+    return {value: named({by: value}) for value in result.spec["vary"][by]}
+
+
+def _own_keys(result: SweepResult) -> list[str]:
+    """The varied keys that are a protocol's to choose, as the network and the problem are not."""
+    return [key for key in free_keys(result) if _OF_THE_PROTOCOL.fullmatch(key)]
 
 
 def _key_axis(result: SweepResult, key: str, log: bool | None) -> tuple[dict[Any, float], Spec]:
@@ -65,6 +96,12 @@ def _key_axis(result: SweepResult, key: str, log: bool | None) -> tuple[dict[Any
         max(places.values()) >= 30 * min(places.values()) if log is None else log
     ):
         scale = {"type": "log"}
+    ends = [min(places.values()), max(places.values())]
+    scale |= (
+        {"domain": [ends[0] - 0.5, ends[1] + 0.5]}
+        if named_only
+        else {"domain": ends, "padding": 18}
+    )
     labels = {place: lines_of(str(value), 26) for value, place in places.items()}
     ticks = {"values": sorted(labels), "labelExpr": looked_up(labels), "labelFlush": False}
     # A number that is left out can be told from its neighbours, and a name cannot.
@@ -72,7 +109,7 @@ def _key_axis(result: SweepResult, key: str, log: bool | None) -> tuple[dict[Any
     return places, {
         "type": "quantitative",
         "title": key,
-        "scale": scale | {"domain": [min(labels), max(labels)], "nice": False, "padding": 18},
+        "scale": scale | {"nice": False},
         "axis": ticks | {"tickCount": len(labels)},
     }
 
@@ -92,12 +129,16 @@ def _lines_panel(
     series: Mapping[Any, str],
     by: str = "protocol",
     published: Sequence[Row] = (),
+    bars: bool = False,
 ) -> Panel:
-    """`series` names the lines, by their value in the column `by`."""
     places, axis = _key_axis(result, x, log[0]) if x in result.varied else ({}, None)
 
+    # Nothing lies between two names, so their points stand side by side, with no line.
+    apart = bool(places) and result.quantities(x) is None
+    shifts = {k: apart * 0.6 * ((n + 0.5) / len(series) - 0.5) for n, k in enumerate(series)}
+
     def across(row: Row) -> float:
-        return places[row[x]] if places else row[x]
+        return places[row[x]] + shifts[row[by]] if places else row[x]
 
     lines = []
     for value, name in series.items():
@@ -111,7 +152,17 @@ def _lines_panel(
         Line(r["protocol"], [places[r[x]]], [r["published"]], notes=[_credit(r)])
         for r in (published if places else ())
     ]
-    return line_panel(lines, [*series.values()], (x, y), (bool(log[0]), log[1]), axis, marks=marks)
+    is_curve = any("round" in row for row in rows[:1])
+    return line_panel(
+        lines,
+        [*series.values()],
+        (x, y),
+        (bool(log[0]), log[1]),
+        x_axis=axis,
+        marks=marks,
+        joined=None if apart else joining(x) if is_curve else "linear",
+        bars=bars or apart,
+    )
 
 
 def _credit(published: Row) -> str:
@@ -119,16 +170,19 @@ def _credit(published: Row) -> str:
 
 
 def against_key(result: SweepResult, key: str, measures: Sequence[str]) -> Figure:
-    series = {label: label for label in result.spec["protocols"]}
+    series, settings = _series(result, "protocol"), offered(result, [key])
     views = {
-        held: [_lines_panel(result, rows, key, y, (None, _is_log(y)), series) for y in measures]
-        for held, rows in fullest_first(result, [key]).items()
+        held: [
+            _lines_panel(result, rows, key, y, (None, _is_log(result, rows, y)), series, bars=True)
+            for y in measures
+        ]
+        for held, rows in settings.items()
     }
-    return Figure("cost-" + re.sub(r"\W+", "-", key), views, list(series))
+    return Figure("cost-" + re.sub(r"\W+", "-", key), views, [*series], shown=fullest(settings))
 
 
-def _is_log(measure: str) -> bool:
-    return measure in (*COSTS, *TO_TARGET) or "error" in measure
+def _is_log(result: SweepResult, rows: Sequence[Row], measure: str) -> bool:
+    return wants_log(measure, result.direction(measure), (row[measure] for row in rows))
 
 
 def stated(result: SweepResult, wanted: Mapping[str, Any]) -> Figure:
@@ -143,14 +197,11 @@ def stated(result: SweepResult, wanted: Mapping[str, Any]) -> Figure:
     if wanted["xmax"] is not None:
         sizes = rows[x].map(result.quantities(x) or {}) if x in result.varied else rows[x]
         rows = rows[sizes <= wanted["xmax"]]
-    if by == "protocol":
-        series = {label: label for label in result.spec["protocols"] if (rows[by] == label).any()}
-    else:
-        series = {value: f"{by}={value}" for value in result.spec["vary"][by]}
+    series = {k: name for k, name in _series(result, by).items() if (rows[by] == k).any()}
     placed = by == "protocol" and x in result.varied
     theirs = published[(published["metric"] == y) & placed].to_dict("records")
     if data != "table":
-        rows = rows[rows.columns.intersection([by, x, *with_bounds(y)])]
+        rows = rows[rows.columns.intersection([by, "round", x, *with_bounds(y)])]
     log = wanted["logx"], wanted["logy"]
     panel = _lines_panel(result, rows.to_dict("records"), x, y, log, series, by, theirs)
     panel.height = 320
@@ -165,8 +216,8 @@ def intervals(result: SweepResult, measures: Sequence[str]) -> Figure:
     for measure in measures:
         ends = {"x": measure, "low": f"{measure}_lo", "high": f"{measure}_hi"}
         spread = [row[column] for row in rows for column in ends.values()]
-        floor = 0 if _is_log(measure) else -math.inf
-        x = measure_axis(measure, [v for v in spread if v >= floor], _is_log(measure))
+        log = _is_log(result, rows, measure)
+        x = measure_axis(measure, [v for v in spread if v >= 0 or not log], log)
         least, most = x["scale"]["domain"]
         values = [
             dict(
@@ -197,7 +248,7 @@ def intervals(result: SweepResult, measures: Sequence[str]) -> Figure:
                 | by_series(labels, "color", "shape"),
             },
             {
-                "mark": {"type": "text", "align": "left", "dx": 3, "dy": -10},
+                "mark": {"type": "text", "align": "left", "dx": 3, "dy": -10, "lineBreak": "\n"},
                 "encoding": shared | {"x": {"value": 0}, "text": {"field": "said"}},
             },
         ]
@@ -208,18 +259,22 @@ def intervals(result: SweepResult, measures: Sequence[str]) -> Figure:
 def _briefly(row: Row, measure: str) -> str:
     """With the protocol's name, if that is short."""
     value = _said(row, measure).split(" (")[0].split(";")[0]
-    return f"{row['protocol']}: {value}" if len(row["protocol"] + value) <= 28 else value
+    if len(row["protocol"] + value) <= 28:
+        return f"{row['protocol']}: {value}"
+    # A row with no point has no symbol to tell it by, and so has room for a second line.
+    two_lines = len(row["protocol"]) <= 28 and not math.isfinite(row[measure])
+    return f"{row['protocol']}:\n{value}" if two_lines else value
 
 
 def front(result: SweepResult, score: str) -> Figure:
     """Final accuracy against each cost, with a point for each protocol at each of its options."""
-    own = [key for key in free_keys(result) if _OF_THE_PROTOCOL.fullmatch(key)]
-    costs = ("payload_bytes", "wire_bytes", "time_s")
+    own, costs = _own_keys(result), ("payload_bytes", "wire_bytes", "time_s")
+    settings = offered(result, own)
     views = {
         held: [_front_panel(result, rows, cost, score, own) for cost in costs]
-        for held, rows in fullest_first(result, own).items()
+        for held, rows in settings.items()
     }
-    return Figure("front", views, list(result.spec["protocols"]))
+    return Figure("front", views, list(result.spec["protocols"]), shown=fullest(settings))
 
 
 def on_front(costs: np.ndarray, gains: np.ndarray) -> np.ndarray:
@@ -234,9 +289,14 @@ def _front_panel(
 ) -> Panel:
     rows = [row for row in rows if math.isfinite(row[score] + row[cost])]
     costs, scores = (np.array([row[column] for row in rows], float) for column in (cost, score))
-    x, y = measure_axis(cost, costs, True), measure_axis(score, scores, _is_log(score))
+    columns = dict(zip(("x", "y", "low", "high"), (cost, *with_bounds(score)), strict=True))
+    low, high = ([row[columns[end]] for row in rows] for end in ("low", "high"))
+    log = _is_log(result, rows, score)
+    x = measure_axis(cost, costs, True)
+    y = measure_axis(score, [*scores, *ends_of_bars(Line("", costs, scores, low, high), log)], log)
+    floor, top = y["scale"]["domain"]
     points = [
-        dict(zip("xy", numbers([row[cost], row[score]]), strict=True))
+        dict(zip(columns, numbers(row[k] for k in columns.values()), strict=True))
         | {"series": row["protocol"]}
         | {
             "tip": f"{row['protocol']} {named({key: row[key] for key in own})}\n"
@@ -256,10 +316,13 @@ def _front_panel(
             "mark": {"type": "line", "interpolate": "step-after", "color": GREY, "clip": True},
             "encoding": place,
         },
+        *error_bars(place | {"color": looks["color"]}, floor, top),
         {
-            "transform": [{"filter": f"datum.y >= {y['scale']['domain'][0]}"}],
+            "transform": [{"filter": f"datum.y >= {floor}"}],
             "mark": {"type": "point", "size": 60},
             "encoding": place | looks | {"tooltip": {"field": "tip"}},
         },
     ]
-    return Panel({"data": {"values": points}, "layer": layers})
+    return Panel(
+        {"data": {"values": points}, "transform": interval_ends(floor, top), "layer": layers}
+    )

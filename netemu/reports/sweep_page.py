@@ -1,8 +1,12 @@
 """The report of a sweep."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from ..common.specs import join_spec, split_options, split_spec
 from ..sweeps import words
 from ..sweeps.columns import MAIN_TO_TARGET
 from ..sweeps.result import SweepResult
@@ -10,7 +14,7 @@ from . import sweep_figures as figures
 from . import winners
 from .charts import Figure
 from .command import names_objects
-from .page import Command, Facts, Page, Part, Table
+from .page import SENR, Code, Facts, Page, Part, Table
 from .settings import MOST_VIEWS, free_keys, named
 
 _MOST_REMARKS = 50
@@ -22,7 +26,7 @@ def sweep_page(result: SweepResult) -> Page:
     spec, score = result.spec, _score(result)
     page = Page(spec["title"] or _title(result))
     page.add("", spec["description"])
-    if (failures := Table(words.failures(result))).shown:
+    if (failures := Table(failures_of(result))).shown:
         bad = int((result.cells["status"] != "ok").sum())
         page.add(
             f"{bad:,} of the {len(result.cells):,} runs did not end well", failures, tone="bad"
@@ -30,7 +34,7 @@ def sweep_page(result: SweepResult) -> Page:
     drawn, usual = result.table["completed"].any(), not spec["figures"]
     if drawn and not usual:
         stated = [figures.stated(result, wanted) for wanted in spec["figures"]]
-        page.add("Figures", "Bands are 95% intervals over the trials.", *stated)
+        page.add("Figures", "Bands and bars are 95% intervals over the trials.", *stated)
     page.add("Notes", *spec["notes"])
     page.add("Beside the published values", Table(words.published(result), "published"))
     mapped = _winners_map(result) if drawn and usual else None
@@ -44,6 +48,11 @@ def sweep_page(result: SweepResult) -> Page:
         f" under {_FEWEST_TRIALS} trials.",
         mapped,
     )
+    remarks = words.remarks(result)
+    warnings = [
+        text for text in remarks if text.startswith(tuple(f"{k}: " for k in spec["protocols"]))
+    ]
+    page.add("Warnings", *warnings[:_MOST_REMARKS], tone="warning")
     page.add("What the labels stand for", _labels(result))
     costs = _cost_figures(result) if drawn and usual else []
     if spec["target"]:
@@ -51,8 +60,8 @@ def sweep_page(result: SweepResult) -> Page:
         page.add(title, _how_sure(spec["trials"]), *costs, _to_target(result))
     page.add(
         "At the end of the run",
-        "Means over the completed trials. ± is half of a 95% interval."
-        + " For SENR, the energies are averaged, and their ratio is then put in dB."
+        "Means over the completed trials. ± is half of a 95% interval.",
+        f"{SENR} The trials' energies are averaged, and their ratio is then put in dB."
         * ("senr_db" in result.scores),
         *([] if spec["target"] else costs),
         Table(_final_results(result), "results"),
@@ -63,24 +72,64 @@ def sweep_page(result: SweepResult) -> Page:
         )
         page.add(
             "Accuracy against rounds, bytes and seconds",
-            "Bands are 95% intervals." + some,
+            "Means over the completed trials, with bands for their 95% intervals."
+            + " The dotted line is the target. The costs above are medians, so a curve need not"
+            " cross it at exactly those." * bool(spec["target"]) + some,
             figures.accuracy(result, score, saved=usual),
         )
     if drawn and usual and score and result.direction(score) and len(result.table) > 1:
         page.add(
             "What accuracy costs",
-            "Each point is where a protocol ended, at one choice of its options. The grey line is"
-            " the front: nothing here was as accurate as a point on it for less.",
+            "Each point is where a protocol ended, at one choice of its options, with a bar for its"
+            " 95% interval. The grey line is the front: nothing here was as accurate as a point on"
+            " it for less."
+            + " It leaves out the points of which some trials failed."
+            * bool(result.table["failed"].any()),
             figures.front(result, score),
         )
-    page.add("Remarks", *words.remarks(result)[:_MOST_REMARKS])
+    page.add("Remarks", *[text for text in remarks if text not in warnings][:_MOST_REMARKS])
     page.add("Each winner and the next", Table(words.winners(result), "winners"))
     _what_was_run(page, result)
     return page
 
 
+def failures_of(result: SweepResult) -> list[list[str]]:
+    """The trials that did not end `ok`. Rows that hold for every value of a key become one."""
+    heading, *rows = words.failures(result)
+    for place, key in enumerate(result.varied, 1):
+        groups: dict[tuple[str, ...], list[list[str]]] = {}
+        for row in rows:
+            reason = re.sub(r"\d[\d.e+-]*", "", row[-1])
+            groups.setdefault((*row[:place], *row[place + 1 : -1], reason), []).append(row)
+        rows = []
+        for first, *others in groups.values():
+            if others and len(others) + 1 == len(result.spec["vary"][key]):
+                count, status = first[-2].split()
+                total = f"{int(count) * (len(others) + 1)} {status}"
+                rows.append([*first[:place], "any", *first[place + 1 : -2], total, first[-1]])
+            else:
+                rows += [first, *others]
+    return [heading, *rows]
+
+
+def _fixed(result: SweepResult) -> dict[str, Any]:
+    """The options that all runs had: those that were given, less what varied keys override."""
+    fixed = {}
+    for key, value in result.spec["options"].items():
+        varied = {k.partition(".")[2] for k in result.varied if k.startswith(f"{key}.")}
+        if varied and isinstance(value, str):
+            name, options = ("", split_options(value, key)) if key == "link" else split_spec(value)
+            kept = {k: v for k, v in options.items() if k not in varied}
+            value = join_spec(name, kept) if name else kept
+        elif varied and isinstance(value, Mapping):
+            value = {k: v for k, v in value.items() if k not in varied}
+        if key not in result.varied and value != {}:
+            fixed[key] = value
+    return fixed
+
+
 def _title(result: SweepResult) -> str:
-    labels, topology = list(result.spec["protocols"]), result.spec["options"].get("topology")
+    labels, topology = list(result.spec["protocols"]), _fixed(result).get("topology")
     listed = ", ".join(labels)
     who = listed if len(listed) <= 80 else f"{len(labels)} protocols"
     return f"{who} on {topology}" if isinstance(topology, str) else who
@@ -127,23 +176,26 @@ def main_figure(result: SweepResult) -> Figure | None:
         return figures.stated(result, result.spec["figures"][0])
     score = _score(result)
     return _winners_map(result) or (
-        figures.accuracy(result, score) if score else _cost_figures(result)[0]
+        figures.accuracy(result, score) if score else next(iter(_cost_figures(result)), None)
     )
 
 
 def _cost_figures(result: SweepResult) -> list[Figure]:
     final = [*filter(None, [_score(result)]), "time_s", "payload_bytes"]
     measures = _COSTS_TO_TARGET if result.spec["target"] else final
+    if not np.isfinite(result.table[[*measures]].to_numpy(float)).any():
+        return []
     by_key = [figures.against_key(result, key, measures) for key in free_keys(result)]
     return by_key or [figures.intervals(result, measures)]
 
 
 def _how_sure(trials: int) -> str:
     interval = (
-        "In brackets is the range that holds the true median with 95% confidence. It is left out"
-        " where its ends are the same, and has no upper end where too many trials fell short."
+        "The brackets and bars give the range that holds the true median with 95% confidence. It"
+        " is left out where its ends are the same. Where too many trials fell short it has no"
+        " upper end, and its bar runs off the figure."
         if trials >= _FEWEST_TRIALS
-        else f"There is no interval, as one takes {_FEWEST_TRIALS} trials."
+        else f"There is no interval, which needs at least {_FEWEST_TRIALS} trials."
     )
     return (
         f"Each cost is the median of {trials} trial{'s' * (trials != 1)}. {interval} A protocol has"
@@ -175,7 +227,7 @@ def _final_results(result: SweepResult) -> list[list[str]]:
 
 def _what_was_run(page: Page, result: SweepResult) -> None:
     spec = result.spec
-    facts = [(key, _option(value)) for key, value in spec["options"].items()]
+    facts = [(key, _option(value)) for key, value in _fixed(result).items()]
     facts += [(key, "; ".join(texts)) for key, texts in spec["typed"].items()]
     facts += [(f"{key}, tuned", "; ".join(texts)) for key, texts in spec["tune"].items()]
     facts += [("target", spec["target"]["text"])] if spec["target"] else []
@@ -183,7 +235,7 @@ def _what_was_run(page: Page, result: SweepResult) -> None:
     given = [spec["options"], spec["protocols"]]
     again: list[Part] = [
         "In this folder, this repeats it:",
-        Command("netemu sweep . --out ../again"),
+        Code("netemu sweep . --out ../again"),
     ]
     page.add("What was run", Facts(facts), *([] if names_objects(given) else again))
 

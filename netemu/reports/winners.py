@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+import pandas as pd
+
 from ..sweeps import words
 from ..sweeps.columns import TO_TARGET
 from ..sweeps.result import SweepResult
 from .charts import GREY, Figure, Panel, Spec, every_label, lines_of, look, looked_up
-from .settings import Row, by_setting, free_keys, fullest_first, named
+from .settings import Row, by_setting, free_keys, fullest, named, offered
 
 _NO_ONE = "a tie, or none"
 _CELL_WIDTHS = (40, 52, 66, 84, 110, 150, 220)
@@ -35,8 +37,23 @@ def sentences(result: SweepResult, measures: Sequence[str]) -> list[str]:
         if entries:
             text = _over_settings(entries) if entries[1:] else _in_detail(result, entries[0])
             best = _best(result, measure)
-            said.append(f"{best[0].upper()}{best[1:]}: {text}.")
+            said.append(f"{best[0].upper()}{best[1:]}: {text}.{_fell_short(result, entries)}")
     return said
+
+
+def _fell_short(result: SweepResult, entries: Sequence[Row]) -> str:
+    """A median hides that nearly half of a winner's trials may never have got there."""
+    if entries[0]["measure"] not in TO_TARGET or len(entries) == 1:
+        return ""
+    won = pd.DataFrame(entries).rename(columns={"winner": "protocol"})
+    rows = won[["protocol", *result.varied]].merge(result.table)
+    short = rows[rows["reached"] < rows["trials"]]
+    if short.empty:
+        return ""
+    return (
+        f" In {len(short)} of them the winner fell short in some trials, and got there in as few"
+        f" as {short['reached'].min()} of {short['trials'].max()}."
+    )
 
 
 def _over_settings(entries: Sequence[Row]) -> str:
@@ -83,14 +100,16 @@ def winners_map(result: SweepResult, measures: Sequence[str]) -> Figure:
     colours = {name: look(k)["color"] for k, name in enumerate(result.spec["protocols"])}
     colours = {name: c for name, c in (colours | {_NO_ONE: GREY}).items() if name in holders}
     groups = by_setting(result, won, keys)
+    settings = {held: rows for held, rows in offered(result, keys).items() if held in groups}
     views = {
         ", ".join(filter(None, [target and f"to reach {target['text']}", held])): [
             _map_panel(result, keys, measure, groups[held], colours) for measure in measures
         ]
-        for held in fullest_first(result, keys)
-        if held in groups
+        for held in settings
     }
-    return Figure("winners", views, [*colours], colours=[*colours.values()])
+    return Figure(
+        "winners", views, [*colours], colours=[*colours.values()], shown=fullest(settings)
+    )
 
 
 def _holder(entry: Row) -> str:

@@ -108,7 +108,11 @@ def test_the_reader_can_hover_hide_choose_sort_and_filter(visit, swept, labels):
         f"{labels[1]}\ntime: {row.time_s:.4g} s\nSENR (dB): {row.senr_db:.4g} (95%"
     )
 
+    highest = by_time.locator(".mark-symbol path").last.bounding_box()["y"]
+    assert highest - by_time.bounding_box()["y"] < 40, "the axis closes in on what is left"
+
     results = section(page, "At the end")
+    assert results.locator("table").evaluate("t => getComputedStyle(t).display") == "table"
     results.locator("input").fill("RELIABLE 1ms")
     results.get_by_role("columnheader", name="time", exact=True).click()
     kept = swept.table[

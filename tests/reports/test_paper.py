@@ -32,6 +32,7 @@ def test_figures_take_the_width_and_labels_that_are_asked_for(swept, tmp_path, c
         assert "Alone, k=0" in text
         assert "Quality [dB]" in text
         assert "SENR" not in text
+    assert "SENR" not in (tmp_path / "s/tables/winners.tex").read_text()
 
 
 @pytest.mark.parametrize(
@@ -61,6 +62,21 @@ def test_tables_compile_and_text_stays_text(swept, tmp_path, needs):
     tool(needs, "pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex", cwd=tmp_path)
     printed = tool(needs, "pdftotext", tmp_path / "paper.pdf", "-")
     assert [text for text in texts if text not in printed] == []
+
+
+def test_wide_and_long_tables_fit_their_pages(swept, tmp_path, needs):
+    rows = [[f"heading number {k}" for k in range(12)], *([f"row{k}x"] * 12 for k in range(150))]
+    (tmp_path / "long.tex").write_text(as_latex(rows))
+    shutil.copytree(swept.folder / "tables", tmp_path, dirs_exist_ok=True)
+    tables = "\n\n".join(rf"\input{{{path.name}}}" for path in sorted(tmp_path.glob("*.tex")))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage[margin=0.67in]{geometry}\usepackage{booktabs,graphicx}"
+        rf"\begin{{document}}\small {tables}\end{{document}}"
+    )
+    log = tool(needs, "pdflatex", "-halt-on-error", "-no-shell-escape", "paper.tex", cwd=tmp_path)
+    assert "Overfull" not in log
+    printed = tool(needs, "pdftotext", tmp_path / "paper.pdf", "-")
+    assert all(f"row{k}x" in printed for k in range(150))
 
 
 def test_other_scripts_are_outlines_in_a_pdf_and_text_in_an_svg(slowed, names, needs):

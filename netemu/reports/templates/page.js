@@ -7,9 +7,22 @@ const SYMBOLS = {
   cross: "M-5-2h3v-3h4v3h3v4h-3v3h-4v-3h-3z",
 };
 
+// With a series hidden, the top of the axis comes down to the others, which it may have flattened.
+function lowerTop(spec) {
+  const axes = spec.layer.map((layer) => layer.encoding.y).filter((y) => y?.type === "quantitative");
+  const rows = [spec, ...spec.layer].flatMap((part) => part.data?.values ?? []);
+  const shown = rows.flatMap((row) => (row.series === undefined ? row.at : [row.y, row.high].flat()));
+  const most = Math.max(...shown.filter(Number.isFinite));
+  for (const { scale } of axes) {
+    const [floor, top] = scale.domain;
+    if (most > floor) scale.domain[1] = Math.min(top, scale.type ? most * 1.2 : most + 0.04 * (most - floor));
+  }
+}
+
 function drawPanel(panel, box, width, hidden, ownLegend) {
   const spec = structuredClone(panel.spec);
   if (spec.data) spec.data.values = spec.data.values.filter((row) => !hidden.has(row.series));
+  if (hidden.size) lowerTop(spec);
   const height = panel.aspect ? width * panel.aspect : panel.height;
   const view = { ...charts.theme.view, discreteWidth: width, discreteHeight: height };
   Object.assign(spec, {

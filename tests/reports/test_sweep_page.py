@@ -1,0 +1,97 @@
+"""What a sweep's page says and draws where trials fail or fall short."""
+
+import re
+from xml.etree import ElementTree
+
+import pytest
+
+import netemu
+from netemu.reports import paper
+from netemu.reports.charts import Figure
+from netemu.reports.sweep_page import sweep_page
+
+QUICK = {"compute": "none", "rounds": 3, "jobs": 1}
+
+
+async def chancy(node, pace: int = 1):
+    """Meets loss<0.5 at once, but never on one seed in three, nor at all at the pace 2."""
+    for _ in node.rounds():
+        await node.exchange(0)
+        node.report(loss=1.0 if node.setting.seed % 3 == 0 or pace == 2 else 0.1)
+
+
+async def broken(node):
+    raise ValueError(f"at {node.now() + len(node.nodes)}")
+
+
+def sections(result):
+    return {section.title: section.parts for section in sweep_page(result).sections}
+
+
+def figures_in(parts):
+    return {part.name: part for part in parts if isinstance(part, Figure)}
+
+
+def drawn(figure, kind):
+    """The marks of one kind in a figure's first panel."""
+    first = Figure("", {"": figure.views[figure.caption][:1]}, figure.series)
+    groups = ElementTree.fromstring(paper.as_svg(first, "", 2)).iter()
+    return [mark for g in groups if f"mark-{kind} role-mark" in g.get("class", "") for mark in g]
+
+
+@pytest.fixture(scope="module")
+def shaky():
+    vary = {"topology.nodes": [3, 4], "delivery": ["reliable", "ideal"]}
+    protocols = {"chancy": chancy, "broken": broken}
+    return netemu.sweep("ring:nodes=9", protocols, vary=vary, target="loss<0.5", trials=6, **QUICK)
+
+
+def test_an_option_that_is_varied_is_not_stated_as_fixed(shaky):
+    assert sweep_page(shaky).title == "chancy, broken on ring"
+    assert ("topology", "ring") in sections(shaky)["What was run"][0].rows
+
+
+def test_a_failure_in_every_setting_is_said_once(shaky):
+    (table,) = sections(shaky)["24 of the 48 runs did not end well"]
+    assert [row[:4] for row in table.rows[1:]] == [["broken", "any", "any", "24 failed"]]
+
+
+def test_a_winner_that_often_fell_short_is_said_to(shaky):
+    assert "as few as 4 of 6" in sections(shaky)["Who wins"][0]
+
+
+def test_an_interval_with_no_upper_end_runs_off_the_top(shaky):
+    figures = figures_in(sections(shaky)["The cost of reaching loss<0.5"])
+    assert [*figures["cost-delivery"].views] == ["topology.nodes=3", "topology.nodes=4"]
+    bars = drawn(figures["cost-delivery"], "rule")
+    assert len(bars) == 2
+    for bar in bars:
+        foot = float(re.search(r",([\d.]+)\)", bar.get("transform"))[1])
+        assert foot > 20 and foot + float(bar.get("y2")) == pytest.approx(0, abs=0.01)
+    assert not drawn(figures["cost-delivery"], "line"), "nothing lies between two names"
+
+
+def test_a_lone_protocols_options_are_compared_and_a_gap_stays_a_gap():
+    vary = {"protocol.pace": [1, 2, 3]}
+    result = netemu.sweep(
+        "line:nodes=2", [chancy], vary=vary, target="loss<0.5", trials=1, seed=1, **QUICK
+    )
+    page = sections(result)
+    curves = figures_in(page["Accuracy against rounds, bytes and seconds"])["accuracy"]
+    assert curves.series == [f"protocol.pace={pace}" for pace in (1, 2, 3)]
+    costs = figures_in(page["The cost of reaching loss<0.5"])["cost-protocol-pace"]
+    assert len(drawn(costs, "symbol")) == 2
+    assert not any("L" in line.get("d") for line in drawn(costs, "line"))
+
+
+def test_a_target_that_nobody_met_has_no_empty_figure():
+    result = netemu.sweep("line:nodes=2", [chancy], target="loss<0.01", trials=1, **QUICK)
+    assert not figures_in(sections(result)["The cost of reaching loss<0.01"])
+
+
+def test_the_front_has_room_for_its_intervals(swept):
+    front = figures_in(sections(swept)["What accuracy costs"])["front"]
+    spec = front.views[front.caption][0].spec
+    floor, top = spec["layer"][0]["encoding"]["y"]["scale"]["domain"]
+    assert all(floor < p["low"] < p["y"] < p["high"] < top for p in spec["data"]["values"])
+    assert len(drawn(front, "rule")) == len(spec["data"]["values"])
