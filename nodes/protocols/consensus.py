@@ -1,5 +1,7 @@
 """Average consensus that ends at the true mean on any network it accepts."""
 
+from typing import Literal
+
 import numpy as np
 
 import netemu
@@ -18,20 +20,29 @@ def _check(setting: netemu.Setting, options: Options) -> None:
             "consensus on a directed network passes on running totals, which a crash or a lossy "
             "codec would bias for good"
         )
+    if setting.directed and options["method"] == "admm":
+        raise netemu.InputError("consensus with method=admm needs every link to work both ways")
     if setting.directed and setting.weights == "explicit":
         raise netemu.InputError("consensus on a directed network cannot use explicit weights")
 
 
 @netemu.protocol(problem="average", kinds=("average",), rounds=rounds_unless_tol(30), check=_check)
-async def consensus(node: netemu.Node, tol: Positive = None) -> None:
+async def consensus(
+    node: netemu.Node, tol: Positive = None, method: Literal["admm"] | None = None
+) -> None:
     """Every node finds the mean of all nodes' vectors."""
     peers = Peers(node, tol)
     peers.report(node.data.x)
     if node.setting.directed:
         await _push_sum(node, peers)
-    elif peers.in_step and node.setting.exact_codec:
+    elif method is None and peers.in_step and node.setting.exact_codec:
         await _mix(node, peers)
     else:
+        if method is None:
+            node.warn(
+                "mixing would miss the mean where messages are lost or rounded, so consensus ran"
+                " ADMM, which converges at another rate: to compare settings, give method=admm"
+            )
         await _admm(node, peers)
 
 
@@ -45,7 +56,7 @@ async def _mix(node: netemu.Node, peers: Peers) -> None:
             heard = dict.fromkeys(node.neighbors, x) | heard
         if shares is None:
             shares = np.array([1 - sum(edges.weights.values()), *edges.weights.values()])
-        x = np.dot(shares, [x, *heard.values()])
+        x = shares.dot(np.array([x, *heard.values()]))
         peers.report(x)
 
 

@@ -192,3 +192,11 @@ def test_a_real_signal_is_reconstructed(public_data, tmp_path):
     assert result.metrics["msenr_db"] > 20
     netemu.report(tmp_path)
     assert (tmp_path / "figures/reconstruction.png").exists()
+
+
+def test_consensus_says_when_a_setting_changes_its_method():
+    exact, rounded = (run("ring:nodes=6", "consensus", codec=c) for c in ("auto", "float32"))
+    assert not exact.warnings
+    assert any("method=admm" in warning for warning in rounded.warnings)
+    same = run("ring:nodes=6", "consensus:method=admm")
+    np.testing.assert_allclose(same.estimates, rounded.estimates, atol=1e-5)
