@@ -213,7 +213,12 @@ def kind_of_data(protocols: list[Traits], given: Options) -> str | None:
 
 
 def _stated(options: Options) -> Options:
-    return {key: _named(value) for key, value in options.items() if value is not None}
+    """A value that `key=value,...` cannot hold is only named, so that the text can be read."""
+    named = {key: _named(value) for key, value in options.items() if value is not None}
+    return {
+        key: f"<{type(options[key]).__name__}>" if "," in str(value) or value == "" else value
+        for key, value in named.items()
+    }
 
 
 def _named(value: Any) -> Any:

@@ -28,7 +28,7 @@ KINDS = {
     "duty cycle": Kind("bandwidth", "air time and the duty cycle", "link", "sender"),
     "loss": Kind("loss", "recovery from loss", "link", "link"),
     "compute": Kind("compute", "compute", "node", "node"),
-    "waiting": Kind("waiting", "timers and timeouts", "node", "node"),
+    "waiting": Kind("waiting", "timers, timeouts and waiting for events", "node", "node"),
     "detection": Kind("waiting", "waiting to notice a crash", "node", None),
 }
 _MOST_PARTS = 100

@@ -14,7 +14,7 @@ _COMPANIONS = {
     "constant_": "a constant predictor",
     "pooled_": "pooled rows",
 }
-_KEPT_UP = 1.05
+_KEPT_UP = 0.05
 
 
 def closing_table(result: Result) -> str:
@@ -52,7 +52,8 @@ def _of_a_protocol(result: Result) -> Iterator[tuple[str, str]]:
     yield "problem", config["problem"]
     for number, sentence in enumerate(result.summary.get("read", ())):
         yield "" if number else "read", sentence
-    network = [config["topology"], _count(config["nodes"], "node"), config["link"]]
+    link = _facts(config["link"]) if isinstance(config["link"], dict) else config["link"]
+    network = [config["topology"], _count(config["nodes"], "node"), link]
     network += [f"{config['delivery']} delivery", tcp_of(config), f"{config['clock']} clock"]
     yield "network", ", ".join(str(part) for part in network if part)
     if len(result.hosts) > 1:
@@ -100,7 +101,10 @@ def _scores(result: Result) -> Iterator[tuple[str, str]]:
 
 
 def kept_up(result: Result) -> bool:
-    return bool(result.wall_s <= _KEPT_UP * result.time_s + 0.002)
+    behind = result.wall_s - result.time_s
+    if result.status != "ok":  # the wall may have run on while the nodes waited in vain
+        behind = min(behind, result.lag["max_s"])
+    return bool(behind <= _KEPT_UP * result.time_s + 0.002)
 
 
 def _wall(result: Result) -> str:

@@ -18,6 +18,8 @@ from .trial import Record
 from .values import quantity
 
 _FIRST_SEED = 10**9
+_AS_SOON = 1.03
+"""Measured compute varies, so a time within this factor of the least is no worse."""
 
 
 def tuning_seeds(experiment: Experiment) -> list[int]:
@@ -59,6 +61,11 @@ def tune(cell: Cell, judge: Judge, records_of: Callable[[Job], list[Record]]) ->
         bad = row["trials"] - row["completed"] + row["diverged"]
         ranks.append((bad, time, judge.cost({score: final}, score)))
         rows.append(row)
+    fewest, soonest, _ = min(ranks)
+    ranks = [
+        (bad, soonest if bad == fewest and time <= _AS_SOON * soonest else time, final)
+        for bad, time, final in ranks
+    ]
     best = ranks.index(min(ranks))
     cell.tuned, cell.job = cell.candidates[best][0], replace(cell.candidates[best][1], tuning=False)
     notes = _edge_warnings(cell, ranks, best)

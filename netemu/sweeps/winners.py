@@ -29,7 +29,8 @@ def winners_among(entrants: list[Entrant], judge: Judge) -> list[Row]:
     if len(entrants) < 2:
         return []
     lead = next(filter(None, (entrant.lead for entrant in entrants)), None)
-    scores = [lead, *(name for name in judge.curves if _is_contested(name, judge))]
+    shared = [name for name in judge.curves if sum(name in e.summary for e in entrants) > 1]
+    scores = [lead, *(name for name in shared if _is_contested(name, judge))]
     ranked_on = [name for name in dict.fromkeys(scores) if name and judge.direction(name)]
     measures = [*(TO_TARGET if judge.target else ()), *ranked_on]
     return [_winner(measure, entrants, judge) for measure in measures]

@@ -64,10 +64,14 @@ def cost_to_target(row: Mapping[Any, Any], column: str) -> str:
     if not row["completed"]:
         return "refused" if row.get("refused") == row["trials"] else "failed"
     if math.isinf(value):
-        if 2 * (row["failed"] + row["diverged"]) >= row["trials"]:
-            return "failed" if row["failed"] >= row["diverged"] else "diverged"
+        broken = row["failed"] + row["diverged"]
+        word = "failed" if row["failed"] >= row["diverged"] else "diverged"
+        if 2 * broken >= row["trials"]:
+            return word
+        if 2 * (row["reached"] + broken) > row["trials"]:
+            return f"too many {word}"
         rounds = math.ceil(row.get("rounds_run", row["rounds"]))
-        return f"not within {rounds:,} round{'s' * (rounds != 1)}"
+        return f"not within {rounds:,} round{'s' * (rounds != 1)}" if rounds else "not reached"
     text, least, most = (written(column, each) for each in (value, low, high))
     if math.isnan(low) or least == most:
         return text

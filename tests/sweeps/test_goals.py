@@ -255,3 +255,32 @@ def test_a_slip_is_named(options, cause):
 def test_radios_that_go_hop_by_hop_are_not_said_to_use_tcp(vary):
     result = run_sweep("sensor-field", climb, vary=vary, rounds=1, trials=1, **EXACT)
     assert "TCP" not in words.closing_text(result)
+
+
+async def nearly_as_soon(node, step=1.0):
+    for k in node.rounds():
+        await node.sleep(1 + step / 1000)
+        node.report([0], loss=1 / (1 + k * step))
+
+
+def test_tuning_takes_times_that_nearly_tie_by_their_final_score():
+    tune = {"protocol.step": [2, 3, 4]}
+    options = {"rounds": 3, "trials": 1, "tune_trials": 1, "target": "loss<0.5", **EXACT}
+    result = run_sweep("line:nodes=2", nearly_as_soon, tune=tune, **options)
+    assert result.table.tuned.tolist() == ["protocol.step=4"]
+
+
+def test_a_score_that_only_one_protocol_has_is_no_contest():
+    async def with_more(node):
+        node.report([0], loss=1.0, drift_loss=1.0)
+
+    rivals = {"plain": nearly_as_soon, "more": with_more}
+    result = run_sweep("line:nodes=2", rivals, rounds=2, trials=1, score="loss", **EXACT)
+    assert result.winners.measure.tolist() == ["loss"]
+
+
+def test_a_median_that_failures_tip_is_not_blamed_on_the_rounds():
+    row = {"trials": 6, "completed": 5, "failed": 1, "diverged": 0, "reached": 3, "rounds": 40}
+    row |= dict.fromkeys(["time_to_target_s", "time_to_target_s_lo", "time_to_target_s_hi"], np.inf)
+    assert words.cost_to_target(row, "time_to_target_s") == "too many failed"
+    assert words.cost_to_target(row | {"reached": 1}, "time_to_target_s") == "not within 40 rounds"
