@@ -1,14 +1,18 @@
 """Sweeps as the command line does them."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from ..common.errors import InputError, unknown
 from ..reports import sweep
+from ..reports.writing import write_report
 from ..results.folder import claim_folder, jsonable
+from ..sweeps.api import run_sweep
 from ..sweeps.experiment import keys_from_flags, shipped_experiments
 from ..sweeps.words import closing_text
+from ..sweeps.workers import start_workers
 from .progress import sweep_display
 from .terminal import output_to_stderr
 
@@ -25,7 +29,9 @@ def sweep_in_terminal(source: Any, as_json: bool = False, **options: Any) -> boo
     return bool(result.table["completed"].any())
 
 
-def reproduce(names: list[str], out: Path | None, **options: Any) -> bool:
+def reproduce(
+    names: list[str], out: Path | None, jobs: int | None, scheduler: str | None, **options: Any
+) -> bool:
     """Each name is a shipped experiment, or the first word of several."""
     shipped = shipped_experiments()
     chosen: list[str] = []
@@ -36,9 +42,18 @@ def reproduce(names: list[str], out: Path | None, **options: Any) -> bool:
             raise InputError(unknown("experiment", name, [*groups, *shipped]))
         chosen += matching
     resumed = out is not None and any((out / name / "sweep.json").exists() for name in chosen)
-    folder = out if out and resumed else claim_folder(out, "sweeps", "-".join(names))
-    completed = True
-    for name in dict.fromkeys(chosen):
-        completed &= sweep_in_terminal(shipped[name], out=folder / name, **options)
-        print()
+    completed, reports = True, []
+    # The workers go on to the next experiment while the last one's report is drawn.
+    with start_workers(scheduler, jobs) as workers, ThreadPoolExecutor(1) as drawing:
+        folder = out if out and resumed else claim_folder(out, "sweeps", "-".join(names))
+        for name in dict.fromkeys(chosen):
+            with sweep_display() as show:
+                result = run_sweep(
+                    shipped[name], out=folder / name, workers=workers, on_progress=show, **options
+                )
+            print(closing_text(result), end="\n\n", flush=True)
+            completed &= bool(result.table["completed"].any())
+            reports.append(drawing.submit(write_report, result, folder / name))
+    for report in reports:
+        report.result()
     return completed

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..common.errors import InputError
-from ..common.system import usable_cores
 from ..results.folder import claim_folder, require_free
 from .checks import checked_grid
 from .experiment import RUN_OPTIONS, make_experiment, naming_files, read_experiment
@@ -20,7 +19,7 @@ from .objects import Objects
 from .result import SweepResult
 from .running import Sweep
 from .study import Study, is_sweep_folder, load_study, read_spec
-from .workers import start_workers
+from .workers import Workers, start_workers
 
 
 def run_sweep(
@@ -33,10 +32,10 @@ def run_sweep(
     scheduler: str | None = None,
     on_progress: Callable[[int, int], None] | None = None,
     always_save: bool = False,
+    workers: Workers | None = None,
     **options: Any,
 ) -> SweepResult:
-    if jobs is not None and (jobs < 1 or scheduler):
-        raise InputError("--jobs is a number of local workers, 1 or more, and not for --scheduler")
+    """`workers` are for several sweeps to share, in place of `jobs` or `scheduler`."""
     folder = None if out is None else Path(out)
     given = {k: v for k, v in (options | {"protocols": protocols}).items() if v is not None}
     sources = _sweep_folders(source)
@@ -67,7 +66,7 @@ def run_sweep(
             if folder is not None:
                 require_free(folder)
         grid, findings = checked_grid(study.experiment, study.inputs)
-        workers = held.enter_context(start_workers(scheduler, jobs or usable_cores()))
+        workers = workers or held.enter_context(start_workers(scheduler, jobs))
         if journal is None and (folder is not None or always_save):
             folder = claim_folder(folder, "sweeps", label)
         # A cluster's workers may share the working folder, but not this machine's temporary one.

@@ -19,7 +19,8 @@ from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 from ..common.errors import InputError
-from ..common.system import ONE_THREAD
+from ..common.loading import loading
+from ..common.system import ONE_THREAD, usable_cores
 
 # Each trial needs about the memory that the last one freed, and fresh pages are slow.
 _KEEP_ALL_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
@@ -99,10 +100,13 @@ class Workers:
 
 
 @contextmanager
-def start_workers(scheduler: str | None, jobs: int) -> Iterator[Workers]:
+def start_workers(scheduler: str | None, jobs: int | None) -> Iterator[Workers]:
+    if jobs is not None and (jobs < 1 or scheduler):
+        raise InputError("--jobs is a number of local workers, 1 or more, and not for --scheduler")
     if scheduler is None:
-        with LocalWorkers(jobs) as local:
-            yield Workers(local, lambda: jobs, lambda: 1)
+        count = jobs or usable_cores()
+        with LocalWorkers(count) as local:
+            yield Workers(local, lambda: count, lambda: 1)
         return
     try:
         from distributed import Client
@@ -136,9 +140,12 @@ def _work(pipe: Connection) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
     sys.path += [entry for entry in pipe.recv() if entry not in sys.path]
+    with loading():
+        from .. import virtual  # noqa: F401
+        from . import trial  # noqa: F401
     for tasks_done in itertools.count():
         if tasks_done == 1:
-            # The libraries are loaded by now, and later collections need not search them.
+            # The protocol's libraries are loaded by now, and later collections can skip them too.
             gc.collect()
             gc.freeze()
         function, arguments = pipe.recv()
