@@ -80,6 +80,13 @@ class Engine:
         self._calls += (time, ident, target, 0, IS_ALARM, 1, target)
         self._next = min(self._next, max(time - self.lookahead, self.now))
 
+    def soonest_after(self, time: float) -> float:
+        """The earliest alarm or event that something at `time` may cause.
+
+        It is a little past the lookahead, because arrivals are worked out slightly before that.
+        """
+        return max(time, self.now) + 1.02 * self.lookahead
+
     def next_time(self) -> float:
         """`advance` has work to do for any later time. Infinite if nothing is left to happen."""
         return self._next

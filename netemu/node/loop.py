@@ -115,7 +115,7 @@ class NodeLoop(_EventLoop):
 
     def run(self, until: float) -> float:
         """Do all that is due by `until`. Returns the time of the next thing, if nothing comes."""
-        clock, arrivals, timers = self.clock, self.arrivals, self._timers
+        clock, arrivals, timers, deliver = self.clock, self.arrivals, self._timers, self._deliver
         while True:
             if self._ready:
                 if self.halt is not None and clock.time >= self.halt.time:
@@ -134,7 +134,7 @@ class NodeLoop(_EventLoop):
                     return time
                 while arrivals and arrivals[0][0] == time:
                     arrival = arrivals.popleft()
-                    self._deliver(arrival)
+                    deliver(arrival)
                     if self._ready and time > clock.time:
                         clock.jump(time)
                         self.cause, self.waited_for = arrival[5], arrival[2]

@@ -50,8 +50,7 @@ class Driver(ABC):
     @property
     def horizon(self) -> float:
         """The earliest model time at which the network can still be changed."""
-        engine = self.traffic.engine
-        return engine.now + 1.02 * engine.lookahead
+        return self.traffic.engine.soonest_after(0.0)
 
     @abstractmethod
     def drop(self, node: int) -> None:

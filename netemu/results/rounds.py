@@ -1,12 +1,13 @@
 """The table of rounds: streamed to `rounds.csv`, or kept in memory when there is no folder."""
 
 import csv
-import math
 from collections.abc import Iterable, Mapping, Sequence
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec import json
 
 from ..common.errors import RunFailed
 from .csvtext import protect
@@ -69,7 +70,7 @@ class RoundsOnDisk:
     """`rounds.csv`, which gains a column when a score first appears."""
 
     def __init__(self, names: Sequence[str], path: Path) -> None:
-        self._names = [protect(name) for name in names]
+        self._names = [_quoted(protect(name)) for name in names]
         self._scores: list[str] = []
         self._path = path
         self._write([COLUMNS])
@@ -77,11 +78,10 @@ class RoundsOnDisk:
     def append(self, block: np.ndarray, scores: Mapping[str, np.ndarray]) -> None:
         if new := [name for name in scores if name not in self._scores]:
             self._rewrite(self._scores + new)
-        columns = [each.tolist() for each in as_columns(block, self._names).values()]
-        for name in self._scores:
-            values = scores[name].tolist() if name in scores else [math.nan] * len(block)
-            columns.append([None if math.isnan(value) else value for value in values])
-        self._write(zip(*columns, strict=True))
+        blank = np.full(len(block), np.nan)
+        columns = [*as_columns(block, self._names).values()]
+        columns += (scores.get(name, blank) for name in self._scores)
+        self._write(zip(*map(_cells, columns), strict=True))
 
     def rename(self, old: str, new: str) -> None:
         if old in self._scores:
@@ -96,12 +96,27 @@ class RoundsOnDisk:
             writer.writerows(row + blanks for row in rows)
         self._scores = scores
 
-    def _write(self, rows: Iterable[Sequence[Any]]) -> None:
+    def _write(self, rows: Iterable[Sequence[str]]) -> None:
         try:
             with open(self._path, "a", encoding="utf-8", newline="") as file:
-                csv.writer(file, lineterminator="\n").writerows(rows)
+                file.write("\n".join([*map(",".join, rows), ""]))
         except OSError as error:
             raise RunFailed(f"cannot write {self._path}: {error.strerror}") from None
 
     def finish(self) -> None:
         """The table is on disk, so there is nothing to hand over."""
+
+
+def _quoted(text: str) -> str:
+    csv.writer(line := StringIO()).writerow([text])
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _cells(column: np.ndarray) -> list[str]:
+    """NaN is blank. msgspec writes numbers five times as fast as the csv module."""
+    if column.dtype == object:
+        return column.tolist()
+    cells = json.encode(column.tolist()).decode()[1:-1].replace("null", "").split(",")
+    for place in np.flatnonzero(np.isinf(column)):
+        cells[place] = str(column[place])
+    return cells

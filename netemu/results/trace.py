@@ -1,9 +1,10 @@
 """`trace.json`: rounds, messages' hops and TCP's windows, in the format that Perfetto opens."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+
+from msgspec import json
 
 from ..topology.network import Network
 from .rounds import COLUMNS, COMPUTE, NODE, ROUND, TIME, WAIT
@@ -18,8 +19,8 @@ class Trace:
     def __init__(self, path: Path, network: Network) -> None:
         self._names = names = network.names
         self._links = list(network.links)
-        self._file = open(path, "w", encoding="utf-8")  # noqa: SIM115 - open for the whole run
-        self._separator = "["
+        self._file = open(path, "wb")  # noqa: SIM115 - open for the whole run
+        self._separator = b"["
         self._hops = 0
         self._round_began: dict[int, float] = {}
         for node, name in enumerate(names):
@@ -66,11 +67,11 @@ class Trace:
 
     def close(self) -> None:
         with self._file:
-            self._file.write("\n]\n")
+            self._file.write(b"\n]\n")
 
     def _write(self, node: int, **event: Any) -> None:
-        self._file.write(self._separator + json.dumps({"pid": node + 1, "tid": node + 1, **event}))
-        self._separator = ",\n"
+        self._file.write(self._separator + json.encode({"pid": node + 1, "tid": node + 1, **event}))
+        self._separator = b",\n"
 
 
 def _microseconds(seconds: float) -> int:

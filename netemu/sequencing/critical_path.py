@@ -27,6 +27,10 @@ step has the totals so far in its place.
 """
 
 
+Way = tuple[Sequence[int], list[float], float]
+"""A message's links, each one's share of their usual delay, and that delay."""
+
+
 class CriticalPath:
     """Shares the time before a step among links and nodes, by what it was spent on."""
 
@@ -34,6 +38,8 @@ class CriticalPath:
         self._route = route
         self._ends = list(network.links)
         self._delays: dict[int, tuple[LinkSpec, float]] = {}
+        self._fixed_ways: dict[tuple[int, int], Way] = {}
+        """By source and target. They hold only in a network with no events."""
         self.timeline = Timeline(network)
 
     def fold_behind(self, step: Step) -> None:
@@ -64,21 +70,27 @@ class CriticalPath:
             totals["detection", target] += loss
             totals["waiting", target] += delay - loss
             return
-        # A message that was sent into an outage is charged to the route that it lacked.
-        routes = (self._route(sent[2], target, when) for when in (sent[1], time, 0.0))
-        links = next(filter(None, routes), None)
-        if links is None:
+        way = self._fixed_ways.get((sent[2], target)) if self.timeline.static else None
+        links, shares, whole = way or self._way(sent[2], target, sent[1], time)
+        if not links:
             totals["waiting", target] += delay
             return
-        usual = [self._usual_delay(link, sent[1]) for link in links]
-        whole = sum(usual)
         if fate in (LOST, STRANDED):
             loss = max(loss, delay - queued - whole)
         totals["bandwidth", int(queued_link) if queued_link >= 0 else links[0]] += queued
         totals["loss", int(loss_link) if loss_link >= 0 else links[0]] += loss
-        for link, own in zip(links, usual, strict=True):
-            share = own / whole if whole else 1 / len(links)
+        for link, share in zip(links, shares, strict=True):
             totals["latency", link] += (delay - queued - loss) * share
+
+    def _way(self, source: int, target: int, sent: float, came: float) -> Way:
+        # A message that was sent into an outage is charged to the route that it lacked.
+        routes = (self._route(source, target, when) for when in (sent, came, 0.0))
+        links = next(filter(None, routes), ())
+        usual = [self._usual_delay(link, sent) for link in links]
+        whole = sum(usual)
+        way = links, [own / whole if whole else 1 / len(links) for own in usual], whole
+        self._fixed_ways[source, target] = way
+        return way
 
     def _usual_delay(self, link: int, time: float) -> float:
         """The latency in force, with the mean of any measured delays."""

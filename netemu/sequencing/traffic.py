@@ -210,9 +210,7 @@ class Traffic:
             )
 
     def _alarm(self, time: float, ident: float, caused: float, target: int) -> None:
-        engine = self.engine
-        soonest = max(caused, engine.now) + 1.02 * engine.lookahead
-        engine.alarm(max(time, soonest), ident, target)
+        self.engine.alarm(max(time, self.engine.soonest_after(caused)), ident, target)
 
     def _adjacent(self, node: int, targets: tuple[int, ...]) -> bool:
         network = self._network

@@ -38,7 +38,7 @@ def sensing_matrix(
         for k in range(1, columns):
             matrix[:, k] *= math.sqrt(1 - correlation**2)
             matrix[:, k] += correlation * matrix[:, k - 1]
-    matrix /= np.linalg.norm(matrix, axis=0)
+    matrix /= np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
     return matrix
 
 

@@ -1,0 +1,27 @@
+"""`rounds.csv`, read back by the csv module."""
+
+import csv
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from netemu.results.csvtext import protect
+from netemu.results.rounds import COLUMNS, RoundsOnDisk
+
+NAMES = st.text(st.characters(codec="utf-8", exclude_characters="\0"), min_size=1)
+
+
+@given(NAMES, st.lists(st.floats(), min_size=1, max_size=5))
+def test_names_and_numbers_read_back_exactly(tmp_path_factory, name, scores):
+    path = tmp_path_factory.mktemp("run") / "rounds.csv"
+    block = np.tile([0, 7, 1e-7, 0.1, 0, 2**40, 0, 4, 0, -1], (len(scores), 1))
+    RoundsOnDisk([name], path).append(block, {"loss": np.array(scores)})
+    with open(path, encoding="utf-8", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == [*COLUMNS, "loss"]
+    assert {(row[0], row[1], row[5], row[9]) for row in rows} == {
+        (protect(name), "7", str(2**40), "")
+    }
+    np.testing.assert_array_equal([float(row[-1] or "nan") for row in rows], scores)
+    assert [row[-1] == "" for row in rows] == np.isnan(scores).tolist()
