@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -29,14 +30,16 @@ def _figure(value: float, unit: str, detail: str = "") -> str:
     return number + (unit if unit in "×%" else f" {unit}") + (f" ({detail})" if detail else "")
 
 
-def median_time(call: Callable[[], Any], repeats: int = 3) -> float:
-    """Seconds by the wall."""
-    times = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - began)
-    return statistics.median(times)
+def seconds(call: Callable[[], Any]) -> float:
+    """By the wall."""
+    began = time.perf_counter()
+    call()
+    return time.perf_counter() - began
+
+
+def interpreters() -> list[str]:
+    """This one, and the baseline's if there is one."""
+    return [sys.executable, *filter(None, [os.environ.get("NETEMU_BASELINE")])]
 
 
 def spread(values: Sequence[float]) -> tuple[float, str]:

@@ -1,10 +1,11 @@
-"""The cost of the network engine and of the codecs."""
+"""The CPU time of the network engine and of the codecs. Short calls are medians of five batches."""
 
 import time
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import inf
+from statistics import median
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ def measure() -> Iterator[Row]:
 
 
 def _microseconds(call: Callable[[], Any], number: int = 5000) -> float:
-    return min(timeit.repeat(call, number=number, timer=time.process_time)) / number * 1e6
+    return median(timeit.repeat(call, number=number, timer=time.process_time)) / number * 1e6
 
 
 def _exchange(engine: Engine, targets: list[tuple[int, ...]], rounds: int, start: float) -> float:

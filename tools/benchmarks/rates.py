@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import zmq
 
-from . import Row, at_least, at_most, noted, spread
+from . import Row, at_least, at_most, interpreters, noted, spread
 
 _MESSAGES = 50_000
 _PEERS = Path(__file__).with_name("peers")
@@ -33,7 +33,7 @@ def measure() -> Iterator[Row]:
         yield _beside(what, "virtual", "decent-bench", peer, 1.25)
     else:
         yield noted(what, _netemu(sys.executable, "virtual"), "a second", "no --peers")
-    costs = [[_netemu(python, "large") for python in _versions()] for _ in range(3)]
+    costs = [[_netemu(python, "large") for python in interpreters()] for _ in range(3)]
     what = "cost of a node's round at 10,000 virtual nodes, over that at 20"
     (median, detail), *before = map(spread, zip(*costs, strict=True))
     yield at_most(what, median, 2, "×", detail + "".join(f"; baseline {b:.2g}×" for b, _ in before))
@@ -41,16 +41,12 @@ def measure() -> Iterator[Row]:
 
 def _beside(what: str, case: str, peer: str, theirs: Callable[[], float], goal: float) -> Row:
     runs = np.array(
-        [[theirs(), *(_netemu(python, case) for python in _versions())] for _ in range(5)]
+        [[theirs(), *(_netemu(python, case) for python in interpreters())] for _ in range(5)]
     )
     (median, detail), *before = map(spread, (runs[:, 1:] / runs[:, :1]).T)
     detail += "; {1:,.0f} against {0:,.0f} a second".format(*np.median(runs, axis=0))
     detail += "".join(f"; baseline {ratio:.2g}×" for ratio, _ in before)
     return at_least(f"{what}, against {peer}", median, goal, "×", detail)
-
-
-def _versions() -> list[str]:
-    return [sys.executable, *filter(None, [os.environ.get("NETEMU_BASELINE")])]
 
 
 def _netemu(python: str, case: str) -> float:

@@ -1,0 +1,65 @@
+"""Sweeps and the papers' quick reproductions as whole commands on every core, as medians of three
+runs in turn with the baseline's. A sweep's own CPU is that of all its processes, less the nodes'
+`compute_s`: starting, making the problems, the emulator, scoring, the tables and the report."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from . import Row, at_most, interpreters, noted, seconds, spread
+
+_TRIALS = 200
+_RIVALS = ("pnbpdn2", "nbpdn1", "nbpdn2", "dlasso")
+
+
+def measure() -> Iterator[Row]:
+    what = "a sweep's CPU outside the protocols, on the paper's problem"
+    for protocols in (_RIVALS[:1], _RIVALS):
+        shares = _in_turn(partial(_own_share, protocols))
+        median, detail = spread(shares[0])
+        detail += "".join(f"; baseline {np.median(each):.0f}%" for each in shares[1:])
+        names = ", ".join(f"`{name}`" for name in protocols)
+        yield at_most(f"{what}: {_TRIALS} runs of {names}", median, 25, "%", detail)
+    ours, *before = _in_turn(partial(_reproduce, "nbpdn"))
+    yield _time("`netemu reproduce nbpdn`", ours)
+    for theirs in before:
+        median, detail = spread(ours / theirs)
+        detail += f"; {np.median(theirs):.0f} s"
+        yield at_most("that over the baseline's", median, 0.5, "×", detail)
+    yield _time("`netemu reproduce onebit`", [_reproduce("onebit", sys.executable) for _ in "123"])
+
+
+def _time(what: str, times: list[float]) -> Row:
+    median, detail = spread(times)
+    return noted(what, median, "s", detail)
+
+
+def _in_turn(figure_of: Callable[[str], float]) -> np.ndarray:
+    """A row for each interpreter."""
+    return np.array([list(map(figure_of, interpreters())) for _ in range(3)]).T
+
+
+def _netemu(python: str, folder: str, *arguments: str) -> None:
+    command = [python, "-m", "netemu", *arguments, "--out", "out"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True, timeout=900)
+
+
+def _own_share(protocols: tuple[str, ...], python: str) -> float:
+    options = [f"--protocol={name}" for name in protocols]
+    options += ["--rounds=30", f"--trials={_TRIALS // len(protocols)}"]
+    with tempfile.TemporaryDirectory() as folder:
+        before = sum(os.times()[2:4])
+        _netemu(python, folder, "sweep", *options)
+        whole = sum(os.times()[2:4]) - before
+        return 100 * (1 - pd.read_csv(f"{folder}/out/cells.csv").compute_s.sum() / whole)
+
+
+def _reproduce(paper: str, python: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return seconds(partial(_netemu, python, folder, "reproduce", paper))
