@@ -30,7 +30,7 @@ class MessageLost(RuntimeError):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """The message for a name that does not exist, with the likely one or else the choices."""
-    choices = list(known)
+    choices, name = list(known), name if len(name) <= 200 else name[:197] + "..."
     by_folded = {choice.casefold(): choice for choice in choices}
     likely = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     if likely:

@@ -68,6 +68,12 @@ def _split(value: object, place: str, example: str) -> tuple[Decimal, str]:
     return abs(number), (found[2] or "").replace(" ", "")
 
 
+def _scaled(number: Decimal, scale: Decimal | int, text: object, place: str) -> float:
+    if number * scale >= _LARGEST:
+        raise InputError(f"{place}: {text} is too large")
+    return float(number * scale)
+
+
 def _no_unit(place: str, number: Decimal, *readings: str) -> InputError:
     return InputError(f"{place}: {number} has no unit; write {' or '.join(readings)}")
 
@@ -80,7 +86,7 @@ def parse_duration(text: object, place: str) -> float:
     scale = _SECONDS.get(unit.casefold() or "s")
     if scale is None:
         raise InputError(f"{place}: {unit!r} is no unit of time; use ns, us, ms, s, min or h")
-    return float(number * scale)
+    return _scaled(number, scale, text, place)
 
 
 def parse_bandwidth(text: object, place: str) -> float | None:
@@ -94,7 +100,7 @@ def parse_bandwidth(text: object, place: str) -> float | None:
         raise _no_unit(place, number, f"{number}bit/s", f"{number}kbit/s", f"{number}Mbit/s")
     for pattern, bits in ((_BIT_RATE, 1), (_BYTE_RATE, 8)):
         if found := pattern.fullmatch(unit):
-            return float(number * _PREFIXES[found[1].lower()] * bits)
+            return _scaled(number, _PREFIXES[found[1].lower()] * bits, text, place)
     raise InputError(
         f"{place}: {unit!r} is no unit of bandwidth; use kbit/s, Mbit/s or Gbit/s for bits, "
         "and kB/s or MB/s for bytes"

@@ -21,7 +21,7 @@ def exported(network: Network, suffix: str) -> str:
         raise InputError(f"--export writes .yaml, .graphml or .json, not {suffix or 'that'}")
     series = any(spec.trace_ms or spec.jitter_samples_s for spec in network.links.values())
     weighted = network.weighting != network.default_weighting
-    if series or network.events or network.overlay or weighted:
+    if series or network.events or network.overlay is not None or weighted:
         raise InputError("only .yaml can hold this network's traces, events, overlay or weights")
     import networkx
 
@@ -56,7 +56,8 @@ def _document(network: Network) -> dict[str, Any]:
         or (network.weighting != network.default_weighting and network.weighting),
         "events": [_event(network, event) for event in network.events],
     }
-    return {key: value for key, value in document.items() if value}
+    empty = {"overlay"} if overlay is not None else set()  # no neighbours is not the links' own
+    return {key: value for key, value in document.items() if value or key in empty}
 
 
 def _ends(network: Network, u: int, v: int, one_way: bool) -> dict[str, Any]:

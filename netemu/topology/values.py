@@ -38,6 +38,6 @@ def check_keys(mapping: object, known: Collection[str], place: str) -> Mapping[s
     for key in mapping:
         if key not in known:
             hint = "; put a space after the colon" if ":" in str(key) else ""
-            problem = unknown("key", str(key)[:80], known)
+            problem = unknown("key", str(key), known)
             raise InputError(f"{place_of(mapping, place, key)}: {problem}{hint}")
     return mapping

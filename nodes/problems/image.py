@@ -22,7 +22,7 @@ def read_picture(path: Path) -> tuple[np.ndarray, list[str]]:
 
     try:
         with (
-            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            warnings.catch_warnings(action="ignore"),  # of its size, and of damaged metadata
             Image.open(path, formats=_FORMATS) as opened,
         ):
             check_pixels(path, opened.height, opened.width)
@@ -42,7 +42,7 @@ def read_picture(path: Path) -> tuple[np.ndarray, list[str]]:
         raise
     except Image.DecompressionBombError:  # Pillow's own, far higher limit comes before the size
         raise _too_large(path, "its") from None
-    except (OSError, SyntaxError, ValueError) as error:
+    except Exception as error:  # Pillow raises many kinds on a damaged file
         raise InputError(f"{path}: cannot read the picture: {error}") from None
     if not np.isfinite(pixels).all():
         raise InputError(f"{path}: the picture has pixels that are not finite")

@@ -50,7 +50,7 @@ def _names(records: Records) -> dict[str, str]:
             while name in uses:
                 name += f"-{identity}"
             uses[name] = 1
-        names[identity] = parse_name(name, f"{records.place}: node {identity}")
+        names[identity] = parse_name(name, f"{records.place}: node {identity[:40]}")
     return names
 
 

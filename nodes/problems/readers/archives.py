@@ -16,6 +16,8 @@ from netemu import InputError
 from netemu.tables import is_workbook, open_bytes, read_bytes, suffix_of
 
 from .files import MAX_FILE_BYTES, check_bytes, check_shape, first_bytes
+from .matlab import check_variable
+from .matrix_market import read_matrix_market
 
 BARE = "the matrix"
 """The name of an array that its file gives no name."""
@@ -70,7 +72,7 @@ def read_archive(path: Path) -> Mapping[str, Any] | None:
     else:
         return None
     with _damage_reported(path):
-        return read(path, io.BytesIO(read_bytes(path, MAX_FILE_BYTES)))
+        return read(path, read_bytes(path, MAX_FILE_BYTES))
 
 
 def _read_npy(place: str, file: IO[bytes]) -> np.ndarray:
@@ -84,16 +86,12 @@ def _read_npy(place: str, file: IO[bytes]) -> np.ndarray:
     return npy.read_array(file, allow_pickle=False)
 
 
-def _read_matrix_market(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
-    from scipy.io import mminfo, mmread
-
-    content = file.read()
-    check_shape(str(path), *mminfo(io.BytesIO(content))[:3])
-    return {BARE: mmread(io.BytesIO(content), spmatrix=False)}
+def _read_matrix_market(path: Path, content: bytes) -> Mapping[str, Any]:
+    return {BARE: read_matrix_market(str(path), content)}
 
 
-def _read_npz(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
-    archive = zipfile.ZipFile(file)
+def _read_npz(path: Path, content: bytes) -> Mapping[str, Any]:
+    archive = zipfile.ZipFile(io.BytesIO(content))
     sizes = {
         entry.filename.removesuffix(".npy"): entry.file_size
         for entry in archive.infolist()
@@ -108,8 +106,7 @@ def _read_npz(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
             from scipy.sparse import load_npz
 
             check_shape(str(path), max(sizes[part] for part in parts) // 8 - _HEADER_WORDS, 1)
-            file.seek(0)
-            return load_npz(file)
+            return load_npz(io.BytesIO(content))
         with archive.open(f"{name}.npy") as member:
             return _read_npy(f"{path}: {name}", member)
 
@@ -117,21 +114,25 @@ def _read_npz(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
     return _Archive(path, [BARE] * bool(parts) + names, load)
 
 
-def _read_mat(path: Path, file: IO[bytes]) -> Mapping[str, Any]:
+def _read_mat(path: Path, content: bytes) -> Mapping[str, Any]:
     from scipy.io import loadmat, whosmat
 
-    if file.read(10) == b"MATLAB 7.3":
+    if content.startswith(b"MATLAB 7.3"):
         raise InputError(f"{path} is in MATLAB's HDF5 format; save it with save(..., '-v7')")
-    listed = {name: (shape, kind) for name, shape, kind in whosmat(file)}
+    variables = list(enumerate(whosmat(io.BytesIO(content))))
+    listed = {name: (number, shape, kind) for number, (name, shape, kind) in variables}
+    if len(listed) < len(variables):
+        raise InputError(f"{path} has two variables of the same name")
 
     def load(name: str) -> Any:
-        shape, kind = listed[name]
+        number, shape, kind = listed[name]
         if kind in ("struct", "object", "function", "opaque"):
             raise InputError(f"{path}: {name} is a {kind}, not a matrix; save its parts by name")
         # A sparse matrix of booleans is listed as logical, and has no size in the listing.
         if kind not in ("sparse", "logical"):
             check_shape(f"{path}: {name}", math.prod(shape), 1)
-        value = loadmat(file, variable_names=[name], spmatrix=False)[name]
+        check_variable(content, number)
+        value = loadmat(io.BytesIO(content), variable_names=[name], spmatrix=False)[name]
         return _strings(f"{path}: {name}", value) if kind == "cell" else value
 
     return _Archive(path, list(listed), load)
