@@ -26,7 +26,7 @@ def by_setting(
 ) -> dict[str, list[Row]]:
     """A table's rows, by the values of every key but those in `free`."""
     # A key that steps with a free one is free too. The others are named, to tell settings apart.
-    moving = {*free, *(k for group in result.spec["together"] if group[0] in free for k in group)}
+    moving = {*free}.union(*(group for group in result.spec["together"] if {*group} & {*free}))
     held = [k for k, values in result.spec["vary"].items() if values[1:] and k not in moving]
     groups: dict[str, list[Row]] = {}
     for row in frame.to_dict("records"):

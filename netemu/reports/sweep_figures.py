@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ from .lines import (
     line_of,
     line_panel,
 )
-from .settings import Row, free_keys, fullest, named, offered
+from .settings import MOST_VIEWS, Row, by_setting, free_keys, fullest, named, offered
 
 _POINTS_ON_A_PAGE = 40_000
 _MOST_SERIES = 10
@@ -186,7 +187,7 @@ def _is_log(result: SweepResult, rows: Sequence[Row], measure: str) -> bool:
 
 
 def stated(result: SweepResult, wanted: Mapping[str, Any]) -> Figure:
-    """One that the experiment file describes."""
+    """One that the experiment file describes, with a view for each setting that it leaves open."""
     data = "by_round" if wanted["x"] == "round" else wanted["data"]
     rows, published = getattr(result, data), result.published
     for column, texts in wanted["filter"].items():
@@ -200,14 +201,23 @@ def stated(result: SweepResult, wanted: Mapping[str, Any]) -> Figure:
     series = {k: name for k, name in _series(result, by).items() if (rows[by] == k).any()}
     placed = by == "protocol" and x in result.varied
     theirs = published[(published["metric"] == y) & placed].to_dict("records")
-    if data != "table":
-        rows = rows[rows.columns.intersection([by, "round", x, *with_bounds(y)])]
-    log = wanted["logx"], wanted["logy"]
-    panel = _lines_panel(result, rows.to_dict("records"), x, y, log, series, by, theirs)
-    panel.height = 320
     sources = ", ".join(dict.fromkeys(row["source"] for row in theirs))
-    caption = [wanted["title"], sources and f"open symbols: {sources}"]
-    return Figure(wanted["name"], {"; ".join(filter(None, caption)): [panel]}, [*series.values()])
+    if data != "table":
+        rows = rows[rows.columns.intersection([*result.varied, by, "round", x, *with_bounds(y)])]
+    # Of one final result against another, it is the settings that trace the line.
+    traced = data == "table" and x not in result.varied
+    settings = by_setting(result, rows, result.varied if traced else [x, by]) or {"": []}
+    log, views = (wanted["logx"], wanted["logy"]), {}
+    for held, own in islice(settings.items(), MOST_VIEWS):
+        panel = _lines_panel(result, own, x, y, log, series, by, theirs)
+        panel.height = 320
+        caption = [
+            wanted["title"],
+            held * (len(settings) > 1),
+            sources and f"open symbols: {sources}",
+        ]
+        views["; ".join(filter(None, caption))] = [panel]
+    return Figure(wanted["name"], views, [*series.values()])
 
 
 def intervals(result: SweepResult, measures: Sequence[str]) -> Figure:

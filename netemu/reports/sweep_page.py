@@ -252,6 +252,8 @@ def _labels(result: SweepResult) -> Table | None:
     plain = all(
         (label == protocol or protocol[0] == "<") and not own for label, protocol, own in rows[1:]
     )
+    if not any(own for *_, own in rows[1:]):
+        rows = [row[:2] for row in rows]
     return None if plain else Table(rows, "protocols")
 
 

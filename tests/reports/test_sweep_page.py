@@ -95,3 +95,28 @@ def test_the_front_has_room_for_its_intervals(swept):
     floor, top = spec["layer"][0]["encoding"]["y"]["scale"]["domain"]
     assert all(floor < p["low"] < p["y"] < p["high"] < top for p in spec["data"]["values"])
     assert len(drawn(front, "rule")) == len(spec["data"]["values"])
+
+
+def test_a_stated_figure_never_joins_two_settings_in_one_line(tmp_path):
+    (tmp_path / "study.yaml").write_text(
+        "topology: line:nodes=2\nproblem: average:N=2\nprotocols: [consensus]\n"
+        "vary: {link.latency: [1ms, 9ms]}\nfigures:\n"
+        "  - {name: open, data: curves, x: time_s}\n"
+        "  - {name: chosen, data: curves, x: time_s, filter: {link.latency: 9ms}}\n"
+        "  - {name: traced, x: time_s, y: wire_bytes}\n"
+    )
+    result = netemu.sweep(tmp_path / "study.yaml", trials=1, **QUICK)
+    ends = {
+        name: {
+            caption: panel.spec["data"]["values"][0]["x"][1:] for caption, (panel,) in views.items()
+        }
+        for name, views in (
+            (k, f.views) for k, f in figures_in(sections(result)["Figures"]).items()
+        )
+    }
+    fast, slow = [0.001, 0.002, 0.003], [0.009, 0.018, 0.027]
+    assert ends == {
+        "open": {"link.latency=1ms": fast, "link.latency=9ms": slow},
+        "chosen": {"": slow},
+        "traced": {"": [0.027]},
+    }
