@@ -11,6 +11,7 @@ from .files import check_shape
 _WHOLE = rb"[-+]?\d++"
 _REAL = rb"[-+]?(?:(?:\d++\.?\d*+|\.\d++)(?:e[-+]?\d++)?+|inf(?:inity)?|nan)"
 _VALUES = {"pattern": [], "integer": [_WHOLE], "complex": [_REAL, _REAL]}
+_ENTRY = re.compile(rb"\S.*")
 _HEADER = re.compile(rb"(?:[ \t\r]*+(?:%.*)?\n)*+.*\n")
 
 
@@ -19,8 +20,10 @@ def read_matrix_market(place: str, content: bytes) -> Any:
     from scipy.io import mminfo, mmread
 
     content += b"\n"
-    rows, columns, stored, layout, field, _ = mminfo(io.BytesIO(content))
+    rows, columns, stored, layout, field, symmetry = mminfo(io.BytesIO(content))
     check_shape(place, rows, columns, stored)
+    if not (rows and columns) or (symmetry != "general" and rows != columns):
+        raise InputError(f"{place}: a {symmetry} matrix cannot be {rows} by {columns}")
     fields = [_WHOLE] * 2 * (layout == "coordinate") + _VALUES.get(field, [_REAL])
     lines = re.compile(rb"(?i)(?:[ \t]*+(?:%b)?+[ \t\r]*+\n)*+" % rb"[ \t]++".join(fields))
     header = _HEADER.match(content)
@@ -29,4 +32,8 @@ def read_matrix_market(place: str, content: bytes) -> Any:
         line = content.count(b"\n", 0, end) + 1
         found = content[end : end + 60].partition(b"\n")[0].decode(errors="replace").strip()
         raise InputError(f"{place}, line {line}: {found!r} is no {field} entry in {layout} format")
+    if header and layout == "array" and symmetry != "general":  # scipy counts only the others
+        needed = rows * (rows + (-1 if symmetry == "skew-symmetric" else 1)) // 2
+        if sum(1 for _ in _ENTRY.finditer(content, header.end())) != needed:
+            raise InputError(f"{place}: this {symmetry} matrix needs {needed:,} entries")
     return mmread(io.BytesIO(content), spmatrix=False)
