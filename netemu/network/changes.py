@@ -72,8 +72,7 @@ class Changes:
         self._model.links.put("changes_at", self._model.link_index[pair], time)
 
     def _resume(self, pair: Pair) -> None:
-        model = self._model
-        loop.run(model.address, loop.RESUME, model.link_index[pair], 0.0)
+        loop.run(self._model.address, loop.RESUME, self._model.link_index[pair], 0.0)
 
     def _moment(self, stage: int, time: float) -> float:
         return (time - self._lead, time, time + self._detect if time > 0 else time)[stage]

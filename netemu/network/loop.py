@@ -18,7 +18,7 @@ from .tcp import connection as tcp
 from .tcp.socket import Socket
 
 CONNECT, ADVANCE, ROUTE, CRASH, RESUME, HAND_OUT, TRACE = range(7)
-"""Commands."""
+"""What Python may ask of `run`."""
 WANTS_ROUTE, WANTS_CHANGE = -1, -2
 """Why the loop has stopped, in place of a count of rows. It is resumed with ADVANCE or ROUTE."""
 BAD_CALL = -3
@@ -155,7 +155,7 @@ def _step(s: State) -> None:
     if kind == events.SUBMIT:
         transport.submit(s, cast(Message, subject))
     elif kind == events.TCP:
-        tcp.on_timer(s, subject)
+        tcp.on_timer(s, cast(Socket, subject))
     elif kind == events.RADIO:
         radio.on_timer(s, subject, order >> KIND_BITS & TAGS)
     elif kind == events.LINK:
@@ -204,7 +204,7 @@ def _advance(s: State, until: float) -> int:
 
 
 @kernel
-def _obey(s: State, command: int, count: int, until: float) -> int:
+def _carry_out(s: State, command: int, count: int, until: float) -> int:
     if command == ADVANCE:
         if not _take_calls(s, count):
             return BAD_CALL
@@ -230,7 +230,7 @@ def _obey(s: State, command: int, count: int, until: float) -> int:
 def run(address: int, command: int, count: int, until: float) -> tuple[int, float, float]:
     """Returns the rows in the outbox or what is wanted, `Engine.now` and `Engine.next_time`."""
     s = cast(State, address)
-    rows = _obey(s, command, count, until)
+    rows = _carry_out(s, command, count, until)
     return (
         rows,
         s.through,

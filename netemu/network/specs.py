@@ -58,7 +58,7 @@ def _fields(spec: LinkSpec) -> dict[str, Any]:
 
 
 class Specs:
-    """Makes `Spec` structs, and keeps them and their traces and samples alive."""
+    """The store of an engine's `Spec` structs, which keeps their traces and samples alive too."""
 
     def __init__(self) -> None:
         self._tables: list[Any] = []

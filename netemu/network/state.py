@@ -41,7 +41,7 @@ class Records(Fifo):
 
 
 class Spec(Struct):
-    """A LinkSpec, with zero for what is not set."""
+    """A link's options: those of a `LinkSpec`, with zero for what is not set."""
 
     latency: float
     seconds_per_byte: float
@@ -68,7 +68,7 @@ class Spec(Struct):
     trace_count: int
     shared: bool
     hop_by_hop: bool
-    """Nobody runs TCP over this kind of link."""
+    """Whether it is a low-power radio, on which each hop repeats packets and TCP is not used."""
 
 
 class Lane(Struct):
@@ -131,6 +131,7 @@ class Link(Struct):
     parked: Packets
     """Queued packets whose time of leaving is not settled yet: see `queues`."""
     wake_at: float
+    """When the first of them is due to start."""
     departures: Departures
     """Those of the other queued packets, if the queue has a limit."""
     burst_state: int
@@ -255,6 +256,7 @@ class Message(Item):
     missing: int
     dead: int
     doubled: int
+    """Of its pieces: those that have not arrived, those that never will, and those with a copy."""
     end: int
     """Where it ends in its TCP stream."""
     later: "Message"
@@ -271,7 +273,7 @@ class Message(Item):
 
 
 class Piece(Struct):
-    """Shared by a packet and its duplicates."""
+    """The fate of one piece of a message, which a packet and its duplicates share."""
 
     flying: int
     arrived: int
@@ -348,7 +350,7 @@ class Record(Item):
 
 
 class State(Arena):
-    """The whole engine."""
+    """The root of an engine's structs: its clock, its events, and the network."""
 
     now: float
     counter: int
@@ -358,7 +360,9 @@ class State(Arena):
     lead: float
     """How early an arrival is worked out: a little more than the lookahead."""
     through: float
+    """`Engine.now`."""
     told: float
+    """The time of the last outcome that was handed out."""
     calls: int
     delivery: int
     congestion_control: int
@@ -366,6 +370,7 @@ class State(Arena):
     node_count: int
     links: Array[Link]
     epoch: int
+    """Goes up whenever routes may have changed."""
     next_change: float
     patience: float
     starting: Message

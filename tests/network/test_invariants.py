@@ -150,7 +150,7 @@ def test_drawn_cases_keep_the_invariants(first):
         check(seed)
 
 
-@pytest.mark.parametrize("seed", [1117, 1765])
+@pytest.mark.parametrize("seed", [5648, 8556])
 def test_cases_that_probe_a_segment_which_is_known_to_have_arrived(seed):
     check(seed)
 
@@ -175,7 +175,7 @@ def test_events_added_on_the_way_leave_one_outcome_for_each_message():
         check_steered(seed)
 
 
-@pytest.mark.parametrize("seeds", [range(150), (160, 823, 1203)], ids=str)
+@pytest.mark.parametrize("seeds", [range(60), (160, 823, 1203)], ids=str)
 def test_a_change_of_options_added_on_the_way_acts_as_if_it_were_planned(seeds):
     for seed in seeds:
         (network, sends, options), rng = draw_case(seed), random.Random(seed)

@@ -91,3 +91,12 @@ def test_a_queued_packet_costs_the_energy_in_force_when_it_leaves(added):
     events = [{"at": "9.95s", "link": "all", "energy": "3uJ/B"}]
     _, links = run_link(added, {"bandwidth": "120kbit/s", "energy": "1uJ/B"}, events)
     assert links["energy_j"][0] == pytest.approx(1500e-6 * (100 + 3 * 600))
+
+
+def test_a_queue_moves_to_the_radio_that_its_link_becomes():
+    events = [{"at": "0.95s", "link": "all", "preset": "wifi"}]
+    ((time, _, _, fate, *_),), links = run_link(False, {"bandwidth": "120kbit/s"}, events)
+    assert fate == ARRIVED
+    # The wire has begun 10 packets. 802.11a carries 2,540 a second, and acknowledges each.
+    assert time == pytest.approx(0.95 + 690 / 2540, abs=0.01)
+    assert links["packets"].tolist() == [PACKETS, 690]

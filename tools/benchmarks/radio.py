@@ -122,16 +122,16 @@ def _broadcasts_heard(size: int, rounds: int = 200) -> float:
 def _build(standard: str, folder: Path) -> Path:
     source, module = _PROGRAMS[standard]
     libraries = [f"-lns3-{name}" for name in (module, *_MODULES)]
-    command = ["c++", "-std=c++17", Path(__file__).with_name(source), "-o", folder / module]
+    command = ["c++", "-std=c++17", str(Path(__file__).with_name(source)), f"-o{folder / module}"]
     subprocess.run([*command, *libraries], check=True, timeout=600)
     return folder / module
 
 
 def _ns3(program: Path, case: Case, senders: int, mended: bool) -> list[float]:
     """What the program prints. For `mended`, see CountInterference in radio_wpan.cc."""
-    rate = case.load / case.frame_s / senders
+    hidden, rate = int(case.hidden), case.load / case.frame_s / senders
     last = case.mbits if case.standard == "wifi" else int(mended)
-    command = [program, *map(str, (senders, case.size, int(case.hidden), case.seconds, rate, last))]
+    command = list(map(str, (program, senders, case.size, hidden, case.seconds, rate, last)))
     printed = subprocess.run(command, check=True, capture_output=True, timeout=600).stdout
     return list(map(float, printed.split()))
 

@@ -43,7 +43,7 @@ class Pointer(types.Type):
 
 
 class Named(types.Dummy):
-    """A struct's class, given as an argument."""
+    """The type of a struct's class where it is an argument, as in `new(s, Packet)`."""
 
 
 def numba_type(name: str) -> Any:
@@ -74,6 +74,8 @@ def primitive(function: Any, typer: Callable[..., Any], arity: tuple[Any, ...] =
     """Type calls of `function` by `typer`, and decorate what emits their code."""
 
     class Template(templates.AbstractTemplate):
+        """Tells numba the signature of a call."""
+
         key = function
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
@@ -100,6 +102,8 @@ def _field(context: Any, builder: Any, struct: Any, base: Any, name: str) -> tup
 
 @templates.infer_getattr
 class _Fields(templates.AttributeTemplate):
+    """Tells numba the type of a struct's field."""
+
     key = Pointer
 
     def generic_resolve(self, struct: Any, name: str) -> Any:  # type: ignore[override]

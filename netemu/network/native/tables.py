@@ -33,7 +33,7 @@ class _Packed:
 
 
 class _Objects:
-    """The same with the compiler off."""
+    """A list of structs with the interface of `_Packed`, for when the compiler is off."""
 
     def __init__(self, kind: StructClass, count: int) -> None:
         self._dtype = _dtype(kind)

@@ -1,4 +1,4 @@
-"""What the engine calls."""
+"""The radios' interface to the engine: a packet to send, a timer, and a crash."""
 
 from ..events import set_timer
 from ..native import Struct, cast, kernel

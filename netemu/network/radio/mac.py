@@ -1,11 +1,11 @@
 """A packet's way through a radio: getting the channel, the frame, its acknowledgement, retries."""
 
 from ..events import set_timer
+from ..flows import MAX_TRIES
 from ..impairments import draw_loss
 from ..link import count_sent, drop, is_lost, propagate
 from ..native import NULL, cast, kernel
 from ..packets import charge, link_of
-from ..pieces import MAX_TRIES
 from ..state import Link, Packet, State
 from . import aloha, csma, dcf
 from .air import begin_frame, end_frame, stop_listening, was_heard
@@ -157,7 +157,7 @@ def frame_ends(s: State, radio: Radio) -> None:
     radio.ack_deadline = s.now + phy.ack_timeout_s
     if not radio.wants_ack:
         if radio.packet:
-            _scatter(s, radio)
+            _deliver_unacknowledged(s, radio)
         _finish(s, radio, csma.spacing_s(radio) if radio.access == CSMA else 0.0)
     elif not radio.abandoned and _crosses(s, radio, port.link, radio.frame):
         if radio.packet:
@@ -189,7 +189,7 @@ def _count_collision(s: State, link: Link) -> None:
 
 
 @kernel
-def _scatter(s: State, radio: Radio) -> None:
+def _deliver_unacknowledged(s: State, radio: Radio) -> None:
     """An unacknowledged frame has one chance with each of its targets."""
     packet = released(s, radio.packet)
     radio.packet = NULL

@@ -36,7 +36,7 @@ _LORA_RATES = {
 
 
 class Framing(NamedTuple):
-    """A `Modulation` as Python has it, with its error curve."""
+    """How long frames last and how they bear noise. A `Modulation` struct is made from it."""
 
     preamble_s: float
     block_s: float
@@ -49,7 +49,7 @@ class Framing(NamedTuple):
 
 
 class Timing(NamedTuple):
-    """A `Phy` as Python has it."""
+    """A standard's frames and waits at one bit rate. A `Phy` struct is made from it."""
 
     data: Framing
     broadcast: Framing
@@ -71,7 +71,7 @@ def timing(standard: str, bits_a_second: float) -> Timing:
     return {"802.15.4": _wpan, "wifi": _wifi, "lora": _lora}[standard](bits_a_second)
 
 
-def _alike(
+def _uniform(
     framing: Framing, symbol_s: float, ack_bytes: int, delay_s: float, wait_s: float, attempts: int
 ) -> Timing:
     """One modulation for every frame. An acknowledgement must have begun within `wait_s`."""
@@ -83,7 +83,7 @@ def _wpan(rate: float) -> Timing:
     framing = Framing(0.0, 1 / rate, 1, 0, oqpsk)
     symbol_s = (1 if rate in _BPSK_RATES else 4) / rate
     delay_s, wait_s = TURNAROUND_SYMBOLS * symbol_s, _ACK_WAIT_SYMBOLS * symbol_s
-    return _alike(framing, symbol_s, ack_bytes=11, delay_s=delay_s, wait_s=wait_s, attempts=4)
+    return _uniform(framing, symbol_s, ack_bytes=11, delay_s=delay_s, wait_s=wait_s, attempts=4)
 
 
 def _wifi(rate: float) -> Timing:
@@ -119,7 +119,7 @@ def _lora(rate: float) -> Timing:
         extra_bits=28 + 16 - 4 * spreading,
         errors=fragile,
     )
-    return _alike(framing, symbol_s, ack_bytes=12, delay_s=1.0, wait_s=1.0, attempts=8)
+    return _uniform(framing, symbol_s, ack_bytes=12, delay_s=1.0, wait_s=1.0, attempts=8)
 
 
 def _lora_mode(rate: float) -> tuple[int, float]:

@@ -1,4 +1,4 @@
-"""What the radio kernels work on."""
+"""The structs of the radios."""
 
 from ..native import Array, Struct
 from ..state import Hop, Link, Node, Packet, Packets
@@ -70,12 +70,14 @@ class Radio(Struct):
     # The queue, and the packet in hand.
     queue: Packets
     working: bool
+    """Whether it has a timer set."""
     port: "Port"
     packet: Packet
     """NULL once the packet has crossed, although its frame may have to be repeated."""
     frame: Packet
     """A copy of what the accounts need of the packet, which outlives it."""
     abandoned: bool
+    """Its node has crashed since it took the packet."""
     is_broadcast: bool
     wants_ack: bool
     attempts: int
@@ -108,7 +110,7 @@ class Port(Struct):
 
 
 class Air(Struct):
-    """All the radios."""
+    """All of a network's radios, and the counters that only they keep."""
 
     radios: Array[Radio]
     radio_count: int

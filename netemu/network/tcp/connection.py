@@ -6,7 +6,7 @@ from ..crossings import note_crossing
 from ..fates import ARRIVED, STRANDED
 from ..flows import MAX_TRIES, is_hopeless
 from ..messages import fail, finish, let_go
-from ..native import NULL, Struct, cast, kernel, new
+from ..native import NULL, kernel, new
 from ..packets import note_wait
 from ..records import WINDOW, record
 from ..state import Flow, Message, Packet, State
@@ -28,18 +28,23 @@ def _syn_delay(flow: Flow) -> float:
 
 
 @kernel
+def _fit_route(sk: Socket) -> None:
+    sk.mss = max(sk.flow.room - TIMESTAMP_BYTES, 1)
+    sk.rto_min = sk.flow.rto if sk.flow.rto > 0 else RTO_MIN_S
+
+
+@kernel
 def _open(s: State, flow: Flow, rtt: float) -> Socket:
     """A socket as a handshake over the idle path has just left it."""
     flow.socket = sk = new(s, Socket)
     sk.flow = flow
-    sk.mss = max(flow.room - TIMESTAMP_BYTES, 1)
+    _fit_route(sk)
     sk.sample = new(s, Sample)
     sk.cwnd = INITIAL_WINDOW
     sk.ssthresh = UNLIMITED
     sk.delivered = sk.reorder_steps = 1
     sk.sent_at = sk.paced_until = s.now
     sk.timer_at = sk.ack_at = sk.pace_at = sk.wake_at = sk.retrans_stamp = math.inf
-    sk.rto_min = flow.rto if flow.rto > 0 else RTO_MIN_S
     first_rtt(sk, rtt)
     receiver.start(s, sk)
     congestion.start(s, sk)
@@ -62,8 +67,7 @@ def write(s: State, message: Message) -> None:
         one.peer = _open(s, flow.back, rtt)
         one.peer.peer = one
     sk = flow.socket
-    sk.mss = max(flow.room - TIMESTAMP_BYTES, 1)
-    sk.rto_min = flow.rto if flow.rto > 0 else RTO_MIN_S
+    _fit_route(sk)
     has_room = in_flight(sk) < sk.cwnd and sk.lost_out <= sk.retrans_out
     if has_room and sk.written - sk.snd_nxt < sk.mss:
         sk.app_limited = sk.delivered + in_flight(sk)
@@ -80,11 +84,12 @@ def write(s: State, message: Message) -> None:
         sk.cutting = message
     sender.fill_buffer(sk)
     sender.push(s, sk)
-    _rest(s, sk)
+    _end_turn(s, sk)
 
 
 @kernel
-def _rest(s: State, sk: Socket) -> None:
+def _end_turn(s: State, sk: Socket) -> None:
+    """After any event of a socket: see to its timers, and trace its window."""
     keep_awake(s, sk)
     if (
         s.tracing
@@ -174,18 +179,17 @@ def receive(s: State, packet: Packet) -> None:
     urgent = packet.payload > 0 and receiver.take_data(s, sk, packet)
     sender.push(s, sk)
     if packet.queued_s > 0 and not sk.flow.loss_link:  # after a loss, the window is to blame
-        _pass_on_wait(s, sk, packet)
+        _pass_on_wait(s, packet)
     receiver.consider_ack(s, sk, urgent)
-    _rest(s, sk)
+    _end_turn(s, sk)
 
 
 @kernel
-def _pass_on_wait(s: State, sk: Socket, ack: Packet) -> None:
+def _pass_on_wait(s: State, ack: Packet) -> None:
     """What an acknowledgement lets out was held up by the queues that held it up."""
     released = s.unsent.first
     while released:
-        if released.socket is sk:
-            note_wait(released, ack.queued_link, ack.queued_s)
+        note_wait(released, ack.queued_link, ack.queued_s)
         released = released.next
 
 
@@ -210,8 +214,7 @@ def _strand(s: State, sk: Socket) -> None:
 
 
 @kernel
-def on_timer(s: State, subject: Struct) -> None:
-    sk = cast(Socket, subject)
+def on_timer(s: State, sk: Socket) -> None:
     if sk.closed or s.now != sk.wake_at:
         return
     sk.wake_at = math.inf
@@ -233,4 +236,4 @@ def on_timer(s: State, subject: Struct) -> None:
             recovery.on_timeout(s, sk)
     if sk.ack_at <= s.now:
         receiver.on_ack_timer(s, sk)
-    _rest(s, sk)
+    _end_turn(s, sk)
