@@ -70,7 +70,7 @@ def serve_launcher(options: HostOptions) -> None:
 
 
 class _Agent:
-    """Stands between the launcher and this machine's node processes."""
+    """A host's relay between the launcher and the node processes on this machine."""
 
     def __init__(self, options: HostOptions, cleanup: ExitStack) -> None:
         self._options = options

@@ -34,7 +34,7 @@ class Host:
 
 
 class Listener:
-    """Admits hosts until the run has them all, and carries their messages."""
+    """The socket that admits hosts until the run has them all, and carries their messages."""
 
     def __init__(self, access: Access, bind: str, port: int, seats: int) -> None:
         self.hosts: list[Host] = []

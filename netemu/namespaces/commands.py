@@ -12,7 +12,7 @@ from ..processes.messages import Ended, Kill, Message, Spawn, Spawned
 from ..topology.network import Network
 from .addresses import address_of, host_names
 from .sandbox import Sandbox
-from .shell import without_proxies
+from .shell import shell_code, without_proxies
 
 _LISTENING = {"tcp": "0A", "tcp6": "0A", "udp": "07", "udp6": "07"}
 _LISTEN_S = 10.0
@@ -104,7 +104,7 @@ class Commands:
             self.all[message.number].process = message.process
         elif isinstance(message, Ended):
             command, code = self.all[message.number], message.code
-            command.ended, command.code = message.at - epoch, code if code >= 0 else 128 - code
+            command.ended, command.code = message.at - epoch, shell_code(code)
             if code and not command.stopped:
                 how = f"exited with {code}" if code > 0 else f"got {signal.strsignal(-code)!r}"
                 return f"node {self._network.names[command.node]}: `{command.line}` {how}"

@@ -25,7 +25,10 @@ GRACE_S = 0.00025
 
 
 class Forwarder:
-    """Paces an engine by the wall, and measures how late it is. Times are the engine's."""
+    """An engine that real packets cross, paced by the wall, with a measure of how late it is.
+
+    Times are the engine's.
+    """
 
     def __init__(self, ports: Ports, engine: Engine, network: Network, nodes: Collection[int]):
         self.engine = engine

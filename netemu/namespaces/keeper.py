@@ -35,7 +35,7 @@ from . import isolation, linux
 
 
 class _Keeper:
-    """Carries out the launcher's orders, and knows every process that it must end."""
+    """The owner of a run's namespaces and programs, which carries out the launcher's orders."""
 
     def __init__(self, launcher: Connection) -> None:
         self._launcher = launcher

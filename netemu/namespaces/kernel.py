@@ -20,7 +20,7 @@ from ..topology.events import Event
 from .addresses import address_of
 from .sandbox import NOTICE_S, UNSEEN_COUNTERS, Sandbox, judge_switch
 
-MAX_NODES = 200
+_MOST_CONNECTED = 200
 """Every pair has a connection, which is opened before the start."""
 _MOST_CROWDING = 0.05
 _NO_CRASHES = (
@@ -83,9 +83,9 @@ class KernelFleet(LocalFleet):
 
 def _require_suitable(plan: Plan) -> None:
     network = plan.job.network
-    if len(network.participants) > MAX_NODES:
+    if len(network.participants) > _MOST_CONNECTED:
         raise Unsuitable(
-            f"--delivery kernel connects every pair of nodes, so it takes at most {MAX_NODES}"
+            f"--delivery kernel connects every pair of nodes, so it takes at most {_MOST_CONNECTED}"
         )
     if any(event.action == "crash" for event in network.events):
         raise Unsuitable(_NO_CRASHES)
@@ -100,7 +100,10 @@ def _require_suitable(plan: Plan) -> None:
 
 
 class KernelTraffic(Traffic):
-    """Keeps the books of messages that TCP carries. Its own engine only times uncounted news."""
+    """The record of messages that Linux's TCP carries, with the switch's count of their packets.
+
+    Its own engine times only what is not counted as traffic.
+    """
 
     notice_s = NOTICE_S
 

@@ -53,7 +53,7 @@ class ForPrograms:
 
 
 class Sandbox:
-    """Starts the keeper, and talks to it and to its switch. `close` leaves nothing behind."""
+    """The launcher's handle on the keeper and its switch. `close` leaves nothing behind."""
 
     def __init__(self, cancel: threading.Event) -> None:
         if sys.platform != "linux":

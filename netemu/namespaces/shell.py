@@ -28,5 +28,9 @@ def run_inside(namespaces: list[str], words: Sequence[str], environment: Mapping
     for from_terminal in (signal.SIGINT, signal.SIGQUIT):
         signal.signal(from_terminal, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: process.terminate())
-    code = process.wait()
+    return shell_code(process.wait())
+
+
+def shell_code(code: int) -> int:
+    """A child's exit code as a shell gives it: for a signal, 128 and its number."""
     return code if code >= 0 else 128 - code

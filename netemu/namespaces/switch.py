@@ -47,7 +47,7 @@ _SAMPLED = ("wire_bytes", "received_bytes")
 
 
 class _Switch:
-    """Gives the forwarder its turns, and answers the launcher in between."""
+    """The switch's loop, which gives the forwarder its turns and answers the launcher between."""
 
     def __init__(self, launcher: Connection, order: Forward) -> None:
         self._launcher = launcher
@@ -105,7 +105,7 @@ class _Switch:
             run.capture = Capture(self._network, order.files, time() + run.epoch - monotonic())
         elif isinstance(order, Steer):
             event = Event.from_dict(order.event)
-            soonest = run.engine.now + 1.02 * run.engine.lookahead
+            soonest = run.engine.soonest_after(0.0)
             run.engine.add_event(replace(event, at=max(event.at, soonest)))
         elif isinstance(order, Count):
             self._tell_progress(order.last)

@@ -18,7 +18,7 @@ _SELECTABLE = 1024
 
 
 class NodeGroup:
-    """Starts a fork server, and then has a connection of its own to each node that it forks."""
+    """A fork server, and a connection to each node that it forks."""
 
     def __init__(self) -> None:
         ours, theirs = socket.socketpair()

@@ -7,21 +7,14 @@ import numpy as np
 
 import netemu
 
-from .master_workers import exactly, report_absent, report_cut_off, warn_if_zero
+from .master_checks import report_absent, report_cut_off, warn_if_zero
+from .master_workers import exactly
 
-Solver = Callable[[list[Any]], tuple[np.ndarray, float | None]]
+PooledFit = Callable[[list[Any]], tuple[np.ndarray, float | None]]
 """From every node's `(A, y)` to the coefficients, and the intercept if there is one."""
 
 
-def refuse_private_rows(protocol: str, instead: str, setting: netemu.Setting) -> None:
-    if setting.private_rows:
-        raise netemu.InputError(
-            f"{protocol} sends every row to one node, but rows loaded with `netemu node --data` "
-            f"must stay on their hosts; {instead} sends only sums"
-        )
-
-
-async def solve_at_root(node: netemu.Node, solve: Solver) -> None:
+async def solve_at_root(node: netemu.Node, solve: PooledFit) -> None:
     try:
         shares, answer = await node.gather([node.data.A, node.data.y]), None
         if shares is not None:

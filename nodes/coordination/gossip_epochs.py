@@ -9,10 +9,10 @@ import netemu
 
 from ..solvers.prune import largest
 from ..solvers.subset import significance
+from ..tuning.rows import OwnRows
 from ..tuning.screened import best_lasso_and_refit
 from ..tuning.selection import FEW_ROWS, UNEXPLAINED, Fit, LeastSquares
 from .gossip_gram import GramSums, Proposal
-from .own_rows import OwnRows
 
 MOST_FEATURES = 400
 _MOST_CANDIDATES = 3 * MOST_FEATURES // 2

@@ -11,11 +11,11 @@ import netemu
 from ..solvers.design import Design, mean_column_square
 from ..solvers.prune import largest
 from ..solvers.subset import significance
+from ..tuning.robust import median_deviation
+from ..tuning.rows import OwnRows
 from .neighbours import loses_nothing
-from .own_rows import OwnRows
 from .rice import pack_integers, unpack_integers
 
-_MEDIAN_ABSOLUTE_NORMAL = 0.6745
 # Rounding steps, as shares of the noise in u. What is rounded off a difference is sent later.
 _DIFFERENCE_STEP, _WHOLE_STEP = 0.7, 0.25
 # A difference waits until it is this many steps, so that no entry flickers between two levels.
@@ -36,7 +36,7 @@ _FEWEST_FEATURES = 100
 
 
 class Thresholding:
-    """Iterative hard thresholding of the tracked mean, which judges whether it is enough."""
+    """One node's hard thresholding of the tracked mean. It ends `settled`, or else `stuck`."""
 
     def __init__(self, node: netemu.Node, rows: OwnRows, x: np.ndarray, most: int) -> None:
         setting, y, sigma = node.setting, rows.y, node.data.get("sigma")
@@ -125,7 +125,7 @@ class GradientTracker:
     def estimate(self, last: np.ndarray, most: int) -> np.ndarray:
         """The entries that stand out from the noise. Those new to `last` pass a higher bar."""
         u = self.u()
-        noise = _noise(u)
+        noise = median_deviation(u)
         kept = np.abs(u) > (self._bar + _ENTRY_MARGIN * (last == 0)) * noise
         self.noise_powers.append(float(np.mean(u[~kept] ** 2)) if not kept.all() else math.inf)
         places, x = largest(u * kept, min(most, int(kept.sum()))), np.zeros(len(u))
@@ -138,7 +138,7 @@ class GradientTracker:
         if self._coding == "codec":
             return [values, power]
         differences = self._coding == "differences"
-        step = _noise(values) * (_DIFFERENCE_STEP if differences else _WHOLE_STEP)
+        step = median_deviation(values) * (_DIFFERENCE_STEP if differences else _WHOLE_STEP)
         unit = float(np.float32(power)) or 1.0
         size = max(step, 1e-10 * float(np.abs(values).max())) / unit
         exponent = min(max(round(2 * math.log2(size or 1.0)), -128), 127)
@@ -172,7 +172,3 @@ class GradientTracker:
         steps += unpack_integers(digits[length:], count)
         values = steps * ((power or 1.0) * 2 ** (exponent / 2))
         return np.append(values if before is None else before[:-1] + values, power)
-
-
-def _noise(values: np.ndarray) -> float:
-    return float(np.median(np.abs(values))) / _MEDIAN_ABSOLUTE_NORMAL

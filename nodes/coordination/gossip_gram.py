@@ -7,8 +7,8 @@ import numpy as np
 import netemu
 
 from ..solvers.design import column_squares, gram
+from ..tuning.rows import OwnRows
 from ..tuning.selection import LeastSquares
-from .own_rows import OwnRows
 
 _PROBE_SIZE = 16
 

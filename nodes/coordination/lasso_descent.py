@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..solvers.curvature import Curvature, Sample
-from ..solvers.safeguard import Safeguard, objective, strongest, violation
+from ..solvers.safeguard import Safeguard, objective, violation
+from ..solvers.subset import strongest
 from ..tuning.selection import Fit, PenaltySearch
 from .master_workers import Master, Worker
 from .quantised_sums import QuantisedMaster, QuantisedWorker
@@ -18,7 +19,7 @@ _MOST_TO_INVERT = 400
 
 
 class LassoDescent:
-    """Minimises ‖y − Xβ‖²/(2N) + λ‖β‖₁ with whole gradients, from the master's present point."""
+    """A solver of ‖y − Xβ‖²/(2N) + λ‖β‖₁ by whole gradients, from the master's present point."""
 
     def __init__(self, master: Master) -> None:
         self.master = master
@@ -68,7 +69,7 @@ class LassoDescent:
 
 
 class RoundedDescent(LassoDescent):
-    """The same, from coarse looks at every feature and fine looks at a working set."""
+    """A `LassoDescent` by coarse gradients of every feature, and fine ones of a working set."""
 
     master: QuantisedMaster
 

@@ -21,6 +21,7 @@ from ..solvers.design import as_design, is_sparse
 from ..solvers.lasso import times
 from ..tuning.units import Units, is_standard, scales_differ
 from .census import Census, pack_moments, unpack_moments
+from .master_checks import report_absent, report_cut_off, warn_if_zero
 
 Question = Callable[..., Awaitable[Any]]
 _Q = TypeVar("_Q", bound=Question)
@@ -29,31 +30,9 @@ ROUNDS = 500
 """The default for `--rounds`. The master stops by itself, so this is only a limit."""
 
 
-def require_delivery(setting: netemu.Setting, _: dict[str, Any]) -> None:
-    if setting.lossy:
-        raise netemu.InputError(
-            "this protocol sums over every node, so a lost or late message would bias it: "
-            "use --delivery reliable and no --deadline"
-        )
-
-
 def exactly(node: netemu.Node, array: np.ndarray) -> np.ndarray:
     """`array`, marked so that a lossy `--codec` leaves it alone."""
     return array if node.setting.exact_codec else netemu.coded(array, "auto")
-
-
-def report_absent(node: netemu.Node, present: int) -> None:
-    if present < len(node.nodes):
-        node.degraded(f"the estimate uses the rows of only {present} of {len(node.nodes)} nodes")
-
-
-def report_cut_off(node: netemu.Node) -> None:
-    node.degraded("lost touch with the master, and ends without the final estimate")
-
-
-def warn_if_zero(node: netemu.Node, estimate: np.ndarray) -> None:
-    if not estimate.any():
-        node.warn("the estimate is zero: no feature stands out from the noise")
 
 
 def question(method: _Q) -> _Q:
@@ -218,7 +197,7 @@ _W = TypeVar("_W", bound=Worker)
 
 
 class Master(Generic[_W]):
-    """The root's part. Its estimate travels with its next question."""
+    """The root of the tree, which asks the questions. Its estimate travels with the next one."""
 
     def __init__(self, worker: _W) -> None:
         self.worker, self.node = worker, worker.node

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from ..solvers.curvature import Sample
-from ..solvers.safeguard import strongest
+from ..solvers.subset import strongest
 from ..tuning import robust
-from ..tuning.selection import Fit, LeastSquares, Path
+from ..tuning.selection import Fit, LeastSquares, PathSearch
 from .lasso_descent import RoundedDescent
 from .master_workers import Unconverged
 from .quantised_sums import QuantisedMaster, QuantisedWorker
@@ -110,7 +110,7 @@ async def regression(
     master.move_near(np.zeros(worker.features), master.scale)
     sample = await measure(master, loss or master.power / 2)
     largest = float(np.abs(sample.gradient).max())
-    path, working = Path(largest, 2 * sample.loss, master.freedom, most), np.zeros(0, int)
+    path, working = PathSearch(largest, 2 * sample.loss, master.freedom, most), np.zeros(0, int)
     try:
         while largest:
             sizes, lam = np.abs(sample.gradient), path.last.lam
@@ -147,7 +147,7 @@ async def regression(
 
 
 async def _go_on_without_products(
-    master: QuantisedMaster[Any], path: Path, most: int | None
+    master: QuantisedMaster[Any], path: PathSearch, most: int | None
 ) -> Fit:
     """Where the lasso needs too many features for their products: find it from gradients alone,
     and refit its largest entries."""

@@ -5,22 +5,11 @@ In each step a node names its parent, if it has one yet. Two neighbours stop tal
 have done so, and a node goes on to its protocol as soon as all its neighbours have.
 """
 
-from typing import Any
-
 import numpy as np
 
 import netemu
 
-from .master_workers import report_cut_off, require_delivery
-
-
-def require_two_way_delivery(setting: netemu.Setting, options: dict[str, Any]) -> None:
-    require_delivery(setting, options)
-    if setting.directed:
-        raise netemu.InputError(
-            "this protocol builds its tree from links that work both ways, and the graph is "
-            "directed: give it an undirected --overlay"
-        )
+from .master_checks import report_cut_off
 
 
 async def build_tree(node: netemu.Node) -> netemu.Tree | None:

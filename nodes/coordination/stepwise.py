@@ -9,7 +9,7 @@ import numpy as np
 from ..solvers import subset
 from ..solvers.curvature import Sample
 from ..solvers.design import Design, column_squares, columns
-from ..solvers.safeguard import strongest
+from ..solvers.subset import strongest
 from ..tuning.selection import LeastSquares
 from .quantised_sums import QuantisedMaster
 from .regression import around, measure, widen_gram

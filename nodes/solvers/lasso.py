@@ -23,11 +23,15 @@ class Unbounded(ArithmeticError):
 
 def warm_up(*dtypes: type) -> None:
     """Compiles for dense matrices of these types, by default both, and for sparse ones."""
-    from .descent import descend_sparse
-
     for dtype in dtypes or (np.float32, np.float64):
         lasso(np.eye(2, dtype=dtype), np.ones(2), 0.1)
     LassoPath(np.eye(2), np.ones(2)).solve(0.1)
+    warm_up_sparse()
+
+
+def warm_up_sparse() -> None:
+    from .descent import descend_sparse
+
     places, one = np.zeros(2, np.int64), np.zeros(1)
     descend_sparse(places, places, one, one, one, one, 1.0, 1.0, one, one, 1.0, 1)
 

@@ -5,6 +5,7 @@ import numpy as np
 from .curvature import MOST_DENSE, Curvature, Sample
 from .lasso import violations
 from .quadratic import gram_lasso, low_rank_lasso
+from .subset import strongest
 
 # A coordinate whose gradient is this share of λ may well enter when the others move.
 _NEAR = 0.7
@@ -20,14 +21,11 @@ def objective(sample: Sample, lam: float) -> float:
     return sample.loss + lam * float(np.abs(sample.point).sum())
 
 
-def strongest(scores: np.ndarray, above: float, count: int) -> np.ndarray:
-    """The places of the `count` highest scores that are above `above`."""
-    places = np.flatnonzero(scores > above)
-    return places[np.argsort(-scores[places], kind="stable")[:count]]
-
-
 class Safeguard:
-    """`base` only ever lowers the objective, however poor the model of the curvature is."""
+    """A quasi-Newton lasso iteration with a line search.
+
+    Its point `base` only ever lowers the objective, however poor the model of the curvature is.
+    """
 
     def __init__(self, curvature: Curvature, start: Sample, lam: float) -> None:
         self.base = self._last = start

@@ -48,3 +48,9 @@ def significant_fit(
 def _bars(rows: float, features: int, largest: int) -> np.ndarray:
     """The significance that a fit of each size asks of its features."""
     return significance(rows - np.arange(largest + 2), features)
+
+
+def strongest(scores: np.ndarray, above: float, count: int) -> np.ndarray:
+    """The places of the `count` highest scores that are above `above`."""
+    places = np.flatnonzero(scores > above)
+    return places[np.argsort(-scores[places], kind="stable")[:count]]

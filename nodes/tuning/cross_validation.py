@@ -11,7 +11,7 @@ from ..solvers.lasso import LassoPath, largest_lam, lasso, times
 from ..solvers.response import decision_threshold
 from . import robust
 from .moments import Moments
-from .penalty import lam_for_signs, stacked
+from .penalty import lam_for_signs
 from .selection import PenaltySearch
 from .units import Units, scales_differ
 
@@ -31,6 +31,17 @@ class Answer(NamedTuple):
     lam: float
     left_out: int = 0
     """How many rows were set aside as outliers or as a noisy node's."""
+
+
+def stacked(shares: Shares) -> tuple[Design, np.ndarray]:
+    """All nodes' `(A, y)` as one. Sparse rows stay sparse."""
+    matrices, y = [A for A, _ in shares], np.concatenate([y for _, y in shares]).astype(float)
+    if any(map(is_sparse, matrices)):
+        from scipy import sparse
+
+        return sparse.vstack([sparse.csr_array(A) for A in matrices], format="csr"), y
+    kind = np.result_type(np.float32, *{A.dtype for A in matrices})
+    return np.concatenate(matrices, out=np.empty((len(y), matrices[0].shape[1]), kind, "F")), y
 
 
 def pooled_answer(shares: Shares, lam: float | None = None, signs: bool = False) -> Answer:

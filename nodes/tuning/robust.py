@@ -21,6 +21,11 @@ _ROWS_TO_JUDGE_A_NODE = 5
 _MEDIAN, _QUARTILE = 0.6745, 0.3186
 
 
+def median_deviation(values: np.ndarray) -> float:
+    """The deviation of normal noise about zero, which a few large values do not disturb."""
+    return float(np.median(np.abs(values))) / _MEDIAN
+
+
 def histogram(residuals: np.ndarray, reference: float) -> np.ndarray:
     """Counts of the residuals by size, largest first. `reference` is near their deviation."""
     octaves = _OCTAVES_ABOVE - np.log2(np.maximum(np.abs(residuals) / reference, 1e-300))
@@ -49,7 +54,7 @@ def row_weights(residuals: np.ndarray, deviation: float) -> np.ndarray:
     """For one node's rows. Its spread is about its own median, which sorted rows shift."""
     own = deviation
     if len(residuals) >= _ROWS_TO_JUDGE_A_NODE:
-        spread = float(np.median(np.abs(residuals - np.median(residuals)))) / _MEDIAN
+        spread = median_deviation(residuals - np.median(residuals))
         own = spread if spread > _NOISY * deviation else deviation
     sizes = np.abs(residuals)
     return (deviation / np.where(sizes > _OUTLYING * own, sizes, own)) ** 2

@@ -143,7 +143,7 @@ def is_past_best(last: Fit, best: Fit, rows: float) -> bool:
     )
 
 
-class Path:
+class PathSearch:
     """A descent of λ from `lam`, at which the lasso is zero, that keeps the best fit on its way.
 
     Candidates may be added at the end between steps. `most` limits a fit's size.
@@ -208,7 +208,7 @@ class Path:
 
 
 class PenaltySearch:
-    """Lowers λ from `lam` while that lowers the lasso's risk. The caller solves each lasso."""
+    """A search for λ, downwards from `lam` while the risk falls. The caller solves each lasso."""
 
     _STEP = 0.7
 

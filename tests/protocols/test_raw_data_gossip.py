@@ -8,8 +8,8 @@ from sklearn.linear_model import Lasso, LassoCV, OrthogonalMatchingPursuitCV
 from sklearn.preprocessing import StandardScaler
 
 import netemu
+from netemu_nodes.coordination.shared_lam import best_threshold
 from netemu_nodes.solvers import design
-from netemu_nodes.tuning.shared_lam import best_threshold
 
 MASTERLESS = ["nbpdn1", "nbpdn2", "pnbpdn1", "pnbpdn2", "dhtp", "dlasso", "nids", "sparse-gossip"]
 

@@ -8,14 +8,14 @@ from pydantic import Field
 
 import netemu
 
-from ...coordination.own_rows import OwnRows
 from ...solvers import local
 from ...solvers.design import filled_if_small
 from ...solvers.primal_dual import PrimalDualSolver
-from ...tuning import choices
+from ...tuning import choices, first_guess
 from ...tuning.choices import KINDS, Options
 from ...tuning.guesses import Guesses
 from ...tuning.moments import Moments
+from ...tuning.rows import OwnRows
 
 Eps = Annotated[float, Field(ge=0)] | None
 Solver = Literal["numba", "cvxpy"]
@@ -24,7 +24,7 @@ AnySolver = local.LocalSolver | PrimalDualSolver
 
 def warm_up(options: Options, norm: int = 1) -> None:
     local.warm_up("cvxpy" if options.get("penalty") else options["solver"], norm)
-    choices.warm_up()
+    first_guess.warm_up()
 
 
 def prepare(data: netemu.Data, options: Options) -> Options:

@@ -8,7 +8,7 @@ from ...coordination.neighbours import Peers, rounds_unless_tol
 from ...coordination.own_rows import own_rows
 from ...solvers.design import mean_column_square
 from ...solvers.prune import largest, prune
-from ...tuning import choices
+from ...tuning import choices, first_guess
 from ...tuning.choices import KINDS, Positive, Sparsity
 from ...tuning.guesses import Guesses
 
@@ -18,7 +18,7 @@ from ...tuning.guesses import Guesses
     kinds=KINDS,
     rounds=rounds_unless_tol(30),
     prepare=lambda data, options: choices.choose(data, options, "s"),
-    warm_up=lambda options: choices.warm_up(),
+    warm_up=lambda options: first_guess.warm_up(),
 )
 async def dhtp(
     node: netemu.Node, s: Sparsity = None, step: Positive = 1.0, tol: Positive = None

@@ -6,29 +6,30 @@ summed on the way up, and the root takes the step x ← T_s(x − ∇f(x)/L).
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 import netemu
 
 from ...coordination import rice
+from ...coordination.master_checks import require_two_way_delivery
 from ...coordination.master_workers import ROUNDS, Master, Unconverged, Worker
-from ...coordination.spanning_tree import build_tree, require_two_way_delivery
+from ...coordination.spanning_tree import build_tree
 from ...solvers.curvature import Sample
 from ...solvers.prune import largest
-from ...tuning.choices import KINDS, Options, Positive, Sparsity, given, refuse_operator
+from ...tuning.choices import (
+    KINDS,
+    Positive,
+    Sparsity,
+    Tolerance,
+    stated_s,
+)
 from ...tuning.selection import largest_size
-from ..onebit.gradient import Tolerance
 
 # A search for s ends after this many larger ones that are no better.
 _PATIENCE = 1
 _HALVINGS = 20
-
-
-def _prepare(data: netemu.Data, options: Options) -> Options:
-    refuse_operator("diht", data)
-    s = given(data, options, "s")
-    return {} if s == options["s"] else {"s": s}
 
 
 @netemu.protocol(
@@ -36,7 +37,7 @@ def _prepare(data: netemu.Data, options: Options) -> Options:
     kinds=KINDS,
     rounds=ROUNDS,
     check=require_two_way_delivery,
-    prepare=_prepare,
+    prepare=partial(stated_s, "diht"),
     warm_up=lambda _: rice.warm_up(),
 )
 async def diht(

@@ -8,11 +8,12 @@ import netemu
 
 from ...coordination.edges import Edges, Springs, refuse_directed, warn_of_limits
 from ...coordination.neighbours import UNTIL_CONVERGED, Peers
-from ...coordination.own_rows import OwnRows, own_rows
+from ...coordination.own_rows import own_rows
+from ...coordination.shared_lam import SharedLam
 from ...solvers.anchored_lasso import AnchoredLasso, warm_up
 from ...solvers.design import mean_column_square
 from ...tuning.choices import KINDS, Options, Positive, refuse_operator
-from ...tuning.shared_lam import SharedLam
+from ...tuning.rows import OwnRows
 
 
 def _prepare(data: netemu.Data, options: Options) -> Options:
@@ -99,7 +100,7 @@ class _ByEstimates:
 
 
 class _ByReflections:
-    """The same iteration in a form that lost and rounded messages do not bias."""
+    """ADMM in a form that lost and rounded messages do not bias: reflections travel, and not x."""
 
     def __init__(self, node: netemu.Node, rows: OwnRows, edges: Edges, shared: SharedLam) -> None:
         self._node, self._rows, self._edges, self._shared = node, rows, edges, shared

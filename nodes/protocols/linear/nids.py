@@ -10,10 +10,10 @@ import netemu
 from ...coordination.edges import Edges, refuse_directed
 from ...coordination.neighbours import UNTIL_CONVERGED, Peers, loses_nothing
 from ...coordination.own_rows import own_rows
+from ...coordination.shared_lam import SharedLam
 from ...solvers.design import squared_norm
 from ...solvers.prune import shrink
 from ...tuning.choices import KINDS, Options, Positive
-from ...tuning.shared_lam import SharedLam
 
 # At the optimum the gradient balances the penalty. This share of λ may be left over.
 _BALANCE = 0.1

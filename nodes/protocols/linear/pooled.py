@@ -6,13 +6,14 @@ import numpy as np
 
 import netemu
 
-from ...coordination.gathering import refuse_private_rows, solve_at_root
+from ...coordination.gathering import solve_at_root
+from ...coordination.master_checks import refuse_private_rows
 from ...solvers import lasso
-from ...solvers.design import Design, column_squares, columns
+from ...solvers.design import Design, column_squares, columns, mean_column_square
 from ...solvers.prune import prune
 from ...tuning.choices import KINDS, Options, Positive, Sparsity, given, refuse_operator
-from ...tuning.cross_validation import Shares, cross_validate, cross_validated_lasso
-from ...tuning.penalty import column_power, lam_for_known_noise, stacked
+from ...tuning.cross_validation import Shares, cross_validate, cross_validated_lasso, stacked
+from ...tuning.penalty import lam_for_known_noise
 from ...tuning.units import is_standard
 
 
@@ -50,7 +51,7 @@ async def pooled(
         A, y = stacked(shares)
         sigma, penalty, stated = node.data.get("sigma"), lam, s is not None or "s" in node.data
         if penalty is None and sigma and (stated or _is_centred(A, y)):
-            penalty = lam_for_known_noise(sigma, column_power(A), A.shape[1])
+            penalty = lam_for_known_noise(sigma, mean_column_square(A), A.shape[1])
         if penalty is not None:
             x = lasso.lasso(A, y, penalty / len(y))
         elif stated:

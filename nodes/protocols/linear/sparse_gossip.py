@@ -9,6 +9,8 @@
 Each step sends its own type of message: an array, then a list, then a dict.
 """
 
+from functools import partial
+
 import numpy as np
 
 import netemu
@@ -19,24 +21,22 @@ from ...coordination.gossip_epochs import MOST_FEATURES, Epochs
 from ...coordination.gossip_gradient import Thresholding
 from ...coordination.neighbours import UNTIL_CONVERGED, Peers
 from ...coordination.own_rows import own_rows
-from ...tuning import choices, selection
-from ...tuning.choices import KINDS, Options, Positive, Sparsity
-
-
-def _prepare(data: netemu.Data, options: Options) -> Options:
-    choices.refuse_operator("sparse-gossip", data)
-    s = choices.given(data, options, "s")
-    return {} if s == options["s"] else {"s": s}
+from ...tuning import first_guess, selection
+from ...tuning.choices import KINDS, Options, Positive, Sparsity, stated_s
 
 
 def _warm_up(options: Options) -> None:
-    choices.warm_up()
+    first_guess.warm_up()
     rice.warm_up()
     selection.warm_up()
 
 
 @netemu.protocol(
-    problem="sparse", kinds=KINDS, rounds=UNTIL_CONVERGED, prepare=_prepare, warm_up=_warm_up
+    problem="sparse",
+    kinds=KINDS,
+    rounds=UNTIL_CONVERGED,
+    prepare=partial(stated_s, "sparse-gossip"),
+    warm_up=_warm_up,
 )
 async def sparse_gossip(node: netemu.Node, s: Sparsity = None, tol: Positive = None) -> None:
     """Neighbours average gradients, then regression sums if need be; keeps at most s features."""
@@ -44,7 +44,7 @@ async def sparse_gossip(node: netemu.Node, s: Sparsity = None, tol: Positive = N
     peers = Peers(node, tol, rows=rows, goal="a settled choice of features")
     edges = None if node.setting.directed else Edges(peers)
     exchange, weights = (edges or peers).exchange, (edges or node).weights
-    x = choices.local_fit(rows.A, rows.y, s or MOST_FEATURES)
+    x = first_guess.local_fit(rows.A, rows.y, s or MOST_FEATURES)
     thresholding, epochs = None, Epochs(node, rows, weights, s)
     peers.report(x)
     for _ in peers.rounds():

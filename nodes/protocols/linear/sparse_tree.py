@@ -6,24 +6,25 @@ stepwise regression, and from there to `robust_regression`.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 import netemu
 
 from ...coordination import rice
+from ...coordination.master_checks import require_two_way_delivery
 from ...coordination.master_workers import ROUNDS, Worker, question
 from ...coordination.quantised_sums import QuantisedMaster, QuantisedWorker, level_for
 from ...coordination.regression import FEW_FEATURES, coarse_level, measure, robust_regression
-from ...coordination.spanning_tree import build_tree, require_two_way_delivery
+from ...coordination.spanning_tree import build_tree
 from ...coordination.stepwise import stepwise, unexplained
 from ...solvers import lasso, subset
 from ...solvers.curvature import Sample
 from ...solvers.design import gram
-from ...solvers.safeguard import strongest
+from ...solvers.subset import strongest
 from ...tuning import selection
-from ...tuning.choices import KINDS, Options, Sparsity, given, refuse_operator
-from ..onebit.gradient import Tolerance
+from ...tuning.choices import KINDS, Options, Sparsity, Tolerance, stated_s
 
 # A step that leaves more than this share of the gradient shows that the columns are alike.
 _LEFT_OVER = 0.4
@@ -38,12 +39,6 @@ _UNSEEN = 0.02
 _MOST_STEPWISE, _DISTINCT = 60, 0.4
 
 
-def _prepare(data: netemu.Data, options: Options) -> Options:
-    refuse_operator("sparse-tree", data)
-    s = given(data, options, "s")
-    return {} if s == options["s"] else {"s": s}
-
-
 def _warm_up(_: Options) -> None:
     lasso.warm_up()
     rice.warm_up()
@@ -55,7 +50,7 @@ def _warm_up(_: Options) -> None:
     kinds=KINDS,
     rounds=ROUNDS,
     check=require_two_way_delivery,
-    prepare=_prepare,
+    prepare=partial(stated_s, "sparse-tree"),
     warm_up=_warm_up,
 )
 async def sparse_tree(node: netemu.Node, s: Sparsity = None, tol: Tolerance = 0.05) -> None:

@@ -11,7 +11,7 @@ from ...solvers import lasso
 from ...tuning.choices import Positive
 from ...tuning.cross_validation import centred_sign_lasso
 from ...tuning.units import Units
-from .gradient import traits
+from . import traits
 
 
 class _LocalWorker(Worker):

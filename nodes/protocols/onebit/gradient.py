@@ -4,44 +4,18 @@ Line numbers are those of the poster's Algorithm 1. Its line 5, the workers' par
 `Worker.gradient`, which sends Σ̂ⱼβ − zⱼ as one vector and adds it up on the way.
 """
 
-from collections.abc import Callable
-from typing import Annotated, Any, NoReturn
-
-from pydantic import Field
+from typing import NoReturn
 
 import netemu
 
-from ...coordination import rice
 from ...coordination.lasso_descent import LassoDescent
-from ...coordination.master_workers import ROUNDS, Master, Unconverged, Worker, require_delivery
+from ...coordination.master_workers import Master, Unconverged, Worker
+from ...coordination.sign_descent import descend, first_lam
 from ...solvers import lasso, quadratic
-from ...solvers.response import decision_threshold
 from ...solvers.safeguard import objective, violation
-from ...tuning.choices import Options, Positive, refuse_operator
+from ...tuning.choices import Positive, Tolerance
 from ...tuning.cross_validation import centred_sign_lasso
-from ...tuning.penalty import lam_for_signs
-
-Tolerance = Annotated[float, Field(gt=0, lt=1)]
-
-
-def traits(name: str, warm_up: Callable[[], None], **others: Any) -> dict[str, Any]:
-    """What the 1-bit protocols declare."""
-
-    def prepare(data: netemu.Data, _: Options) -> Options:
-        refuse_operator(name, data)
-        return {}
-
-    def warm_up_all(_: Options) -> None:
-        rice.warm_up()
-        warm_up()
-
-    shared = {
-        "problem": "onebit",
-        "kinds": ("onebit",),
-        "check": require_delivery,
-        "rounds": ROUNDS,
-    }
-    return shared | {"prepare": prepare, "warm_up": warm_up_all} | others
+from . import traits
 
 
 def _warm_up() -> None:
@@ -60,7 +34,7 @@ async def onebit(
             node.warn("--codec rounds the gradients, so the estimate is not quite the pooled lasso")
         if safeguard:
             await descend(LassoDescent(master), lam, tol)
-        elif penalty := _penalty(master, lam):
+        elif penalty := first_lam(master, lam):
             node.note(lam=penalty)
             await algorithm_1(master, penalty, tol)
 
@@ -87,33 +61,6 @@ async def algorithm_1(master: Master, lam: float, tol: float) -> None:
         except lasso.Unbounded:
             _diverge(master, "the master's surrogate loss has no minimum")
         master.move(beta)
-
-
-async def descend(descent: LassoDescent, lam: float | None, tol: float) -> None:
-    """The same messages, with a line search. On columns that it scaled it also searches for λ."""
-    master = descent.master
-    if not (penalty := _penalty(master, lam)):
-        return
-    if master.worker.units.scaled:
-        penalty = (await descent.search(penalty, tol)).lam
-    master.node.note(lam=penalty)
-    residual = 2 * (await descent.solve(penalty, tol)).loss
-    if lam is None:
-        move_to_threshold(master, residual, penalty)
-
-
-def move_to_threshold(master: Master, residual: float, lam: float = 0.0) -> None:
-    """Change the intercept so that the sign of a prediction is the likelier label."""
-    penalty = lam * float(abs(master.point).sum())
-    cut = decision_threshold(master.census.y_mean, residual, penalty)
-    master.move_shift(master.worker.shift - cut)
-
-
-def _penalty(master: Master, lam: float | None) -> float:
-    worker = master.worker
-    return lam or lam_for_signs(
-        master.census.rows, worker.features, worker.units.variance, master.power
-    )
 
 
 def _diverge(master: Master, reason: str) -> NoReturn:

@@ -3,11 +3,13 @@
 import netemu
 
 from ...coordination.lasso_descent import RoundedDescent
+from ...coordination.master_checks import require_two_way_delivery
 from ...coordination.quantised_sums import QuantisedMaster, QuantisedWorker
-from ...coordination.spanning_tree import build_tree, require_two_way_delivery
+from ...coordination.sign_descent import descend
+from ...coordination.spanning_tree import build_tree
 from ...solvers import quadratic
-from ...tuning.choices import Positive
-from .gradient import Tolerance, descend, traits
+from ...tuning.choices import Positive, Tolerance
+from . import traits
 
 
 @netemu.protocol(**traits("onebit-lean", quadratic.warm_up, check=require_two_way_delivery))

@@ -4,12 +4,12 @@ import numpy as np
 
 import netemu
 
-from ...coordination.gathering import refuse_private_rows, solve_at_root
-from ...coordination.master_workers import require_delivery
+from ...coordination.gathering import solve_at_root
+from ...coordination.master_checks import refuse_private_rows, require_delivery
 from ...solvers import lasso
 from ...tuning.choices import Options, Positive
 from ...tuning.cross_validation import Shares, sign_lasso
-from .gradient import traits
+from . import traits
 
 
 def _check(setting: netemu.Setting, options: Options) -> None:

@@ -12,18 +12,21 @@ import numpy as np
 
 import netemu
 
+from ...coordination.master_checks import require_two_way_delivery
 from ...coordination.master_workers import Unconverged, question, set_up
 from ...coordination.quantised_sums import QuantisedMaster, QuantisedWorker
 from ...coordination.regression import COARSE, coarse_level, measure, regression
 from ...coordination.rice import pack_integers, unpack_integers
-from ...coordination.spanning_tree import build_tree, require_two_way_delivery
+from ...coordination.sign_descent import move_to_threshold
+from ...coordination.spanning_tree import build_tree
 from ...coordination.stepwise import stepwise
 from ...solvers import response, subset
 from ...solvers.curvature import Sample, correlations
 from ...solvers.design import column_squares, columns
-from ...solvers.safeguard import strongest
+from ...solvers.subset import strongest
 from ...tuning import selection
-from .gradient import Tolerance, move_to_threshold, traits
+from ...tuning.choices import Tolerance
+from . import traits
 
 # With fewer rows, what could be learnt about a node, or about all of them, is mostly chance.
 _ROWS_TO_ORIENT, _ROWS_FOR_OWN_CURVE, _ROWS_FOR_POOLED_CURVE = 30, 100, 500

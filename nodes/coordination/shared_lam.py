@@ -8,10 +8,10 @@ import numpy as np
 
 import netemu
 
-from ..coordination.edges import Edges, RunningMean
-from ..coordination.own_rows import OwnRows
 from ..solvers.design import Design, mean_column_square
-from .penalty import lam_for_known_noise
+from ..tuning.penalty import lam_for_known_noise
+from ..tuning.rows import OwnRows
+from .edges import Edges, RunningMean
 
 # An entry of the lasso counts as a real feature from this many standard errors, and less below.
 # Those that chance let in then count a little too, which the second number takes off.
@@ -55,9 +55,10 @@ def column_spread(A: Design) -> float:
 
 
 class SharedLam:
-    """λ/nodes. If neither λ nor the noise level is known, λ follows the fit by `best_threshold`.
+    """One node's `share` of λ, which is λ/nodes.
 
-    Nodes then average six numbers inside the messages that they exchange through this object.
+    If neither λ nor the noise level is known, λ follows the fit by `best_threshold`. Nodes then
+    average six numbers inside the messages that they exchange through this object.
     """
 
     def __init__(self, node: netemu.Node, rows: OwnRows, edges: Edges, lam: float | None) -> None:
