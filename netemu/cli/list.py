@@ -1,6 +1,6 @@
 """`netemu list`."""
 
-from ..common.loading import loading
+from ..common.collector import loading
 from .options import AsJson
 
 

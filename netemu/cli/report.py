@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from ..common.loading import loading
+from ..common.collector import loading
 from .options import option
 
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..common.loading import loading
+from ..common.collector import loading
 from . import options
 from .options import option
 

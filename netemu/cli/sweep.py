@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from ..common.loading import loading
+from ..common.collector import loading
 from ..planning.options import SINGLE_RUN_OPTIONS
 from .options import SPEC, AsJson, Jobs, Scheduler, Trials, option, with_run_options
 

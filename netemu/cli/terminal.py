@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ..common.loading import loading
+from ..common.collector import loading
 
 if TYPE_CHECKING:
     from ..results.result import Result

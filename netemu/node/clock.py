@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic, thread_time
 
+from ..common.collector import collecting_rarely
 from .offloaded import OffloadedCpu
 
 # Reading other threads' CPU time is slow, so it waits for a sign that there may be some.
@@ -174,12 +175,9 @@ def untimed_garbage_collection(nodes: int = 1) -> Iterator[None]:
         account = _this_thread.untimed
         (account.begin if phase == "start" else account.end)()
 
-    # Messages live for a round, so with many nodes they alone would set off collections.
-    usual = gc.get_threshold()
-    gc.set_threshold(max(usual[0], 5000, 200 * nodes))
     gc.callbacks.append(on_collection)
     try:
-        yield
+        with collecting_rarely(max(5000, 200 * nodes)):
+            yield
     finally:
         gc.callbacks.remove(on_collection)
-        gc.set_threshold(*usual)

@@ -5,6 +5,7 @@ from math import inf
 from time import monotonic
 from typing import TypeVar
 
+from ..common.collector import collecting_rarely
 from ..common.errors import InputError, RunFailed
 from ..common.units import format_duration
 from ..node.messages import Row
@@ -78,7 +79,8 @@ class Launcher:
         self._start = fleet.start()
         steering = Steering(self._control, self._recorder, self._driver, self._cancel)
         try:
-            self._watch(steering)
+            with collecting_rarely(100_000):
+                self._watch(steering)
         except (RunFailed, OSError) as error:
             outcome.error = str(error)
         stopped = monotonic() - self._start

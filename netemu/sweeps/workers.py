@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+from ..common.collector import loading
 from ..common.errors import InputError
-from ..common.loading import loading
 from ..common.system import ONE_THREAD, usable_cores
 
 # Each trial needs about the memory that the last one freed, and fresh pages are slow.

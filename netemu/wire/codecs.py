@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from contextlib import nullcontext
+from functools import cache
 from typing import Any, cast
 
 import numpy as np
@@ -25,8 +26,12 @@ VECTOR, ARRAY, DIFFERENCE, SPARSE = 1, 2, 3, 4
 
 _FLOAT64 = np.dtype(np.float64)
 _SHORT_VECTOR = 8192
-_vector_headers: dict[int, bytes] = {}
-"""How the payload of a short vector starts, by the vector's length."""
+
+
+@cache
+def _vector_header(size: int) -> bytes:
+    """How the payload of a short vector starts, by the vector's length."""
+    return extension_header(VECTOR, 8 * size)
 
 
 class PayloadCodec:
@@ -56,9 +61,7 @@ class PayloadCodec:
             if size < _SHORT_VECTOR and (
                 scheme is DENSE or (scheme is AUTO and np.count_nonzero(value) == size)
             ):
-                if size not in _vector_headers:
-                    _vector_headers[size] = extension_header(VECTOR, 8 * size)
-                return _vector_headers[size] + value.tobytes()
+                return _vector_header(size) + value.tobytes()
         message = _Message(self._sent.get(stream, ()))
         payload = write_value(value, lambda array: self._write(array, message))
         message.commit(self._sent, stream)
@@ -66,8 +69,8 @@ class PayloadCodec:
 
     def decode(self, payload: Bytes, stream: Hashable) -> Any:
         """The value in `payload`. Raises ValueError, and nothing else, if it is malformed."""
-        header = _vector_headers.get(len(payload) >> 3)
-        if len(payload) & 7 == 4 and payload[:4] == header:
+        size = len(payload)
+        if size & 7 == 4 and size < 8 * _SHORT_VECTOR and payload[:4] == _vector_header(size >> 3):
             return np.frombuffer(payload, _FLOAT64, -1, 4).copy()
         lone = lone_extension(payload)
         if lone and lone[0] == ARRAY and (x := read_sparse_vector(payload, lone[1])) is not None:
