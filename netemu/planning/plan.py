@@ -3,10 +3,10 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 from ..common.errors import InputError, Unsuitable
-from ..common.specs import join_spec, split_spec
+from ..common.specs import join_spec, parameters, split_spec
 from ..node.gateway import load_or_serve
 from ..node.job import Job, Rules
 from ..plugins.problem import Data, Problem
@@ -16,7 +16,7 @@ from ..topology.events import Event, require_same_channels
 from ..topology.load import DEFAULT, load_network
 from ..topology.timeline import Timeline
 from ..wire.codecs import make_codec
-from .options import RunConfig
+from .options import Duration, RunConfig
 from .private_rows import UnseenRows
 
 Build = Callable[[Callable[..., Problem], int, int, Options], Problem]
@@ -69,12 +69,13 @@ class Plan:
     def describe(self) -> dict[str, Any]:
         """The resolved options, for the summary."""
         config = self.config
-        problem = self.problem_name and join_spec(self.problem_name, _stated(self.problem_options))
+        job, name = self.job, self.problem_name
+        problem = name and _as_spec(name, self.problem_options, type(self.problem), skip=2)
         unsaid = ("out", "key", "topology", "data")
         described = {key: plain(value) for key, value in config if key not in unsaid}
         return described | {
             "topology": DEFAULT if config.topology is None else _named(config.topology),
-            "protocol": join_spec(self.protocol_name, _stated(self.job.options)),
+            "protocol": _as_spec(self.protocol_name, job.options, job.function, skip=1),
             "problem": problem,
             "tcp": None if self._hop_by_hop else config.tcp,
             "codec": config.codec if isinstance(config.codec, str) else name_of(config.codec),
@@ -212,13 +213,16 @@ def kind_of_data(protocols: list[Traits], given: Options) -> str | None:
     return "linear" if firsts else None
 
 
-def _stated(options: Options) -> Options:
-    """A value that `key=value,...` cannot hold is only named, so that the text can be read."""
-    named = {key: _named(value) for key, value in options.items() if value is not None}
-    return {
-        key: f"<{type(options[key]).__name__}>" if "," in str(value) or value == "" else value
-        for key, value in named.items()
-    }
+def _as_spec(name: str, options: Options, taken_by: Callable[..., Any], skip: int) -> str:
+    """As the command line reads it. A value that the notation cannot hold is only named."""
+    stated, accepted = {}, parameters(taken_by, skip) if options else {}
+    for key, value in options.items():
+        kind, text = getattr(accepted.get(key), "annotation", None), _named(value)
+        if isinstance(value, int | float) and Duration in (kind, *get_args(kind)):
+            text = f"{value!r}s"
+        if value is not None:
+            stated[key] = f"<{type(value).__name__}>" if "," in str(text) or text == "" else text
+    return join_spec(name, stated)
 
 
 def _named(value: Any) -> Any:

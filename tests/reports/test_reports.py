@@ -72,6 +72,7 @@ def test_a_killed_run_reports_the_rounds_that_it_kept(tmp_path, start, all_end):
         {"protocol": "consensus", "seed": 7, "codec": "quant:bits=6", "deadline": "35ms"}
         | {"overlay": "line:nodes=4", "link": {"loss": "10%", "latency": "3ms"}, "rounds": 4},
         {"protocol": "nbpdn2", "data": "my rows.csv:target=y,holdout=0.25", "rounds": 2},
+        {"protocol": "nbpdn2:period=5ms", "rounds": 2},
     ],
 )
 def test_the_command_repeats_the_run(tmp_path, monkeypatch, cli, options):

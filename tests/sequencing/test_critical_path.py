@@ -43,6 +43,14 @@ def test_it_runs_through_trees_and_relays(clock):
     assert text == "100% latency mostly on b–r"
 
 
+def test_it_does_not_single_out_one_of_many_equal_links():
+    async def talk(node):
+        await node.exchange(0)
+
+    assert bottleneck("ring:nodes=6", talk)[0].endswith("though other links are as slow")
+    assert bottleneck("line:nodes=2", talk)[0] == "100% latency on n0–n1"
+
+
 def test_it_covers_a_long_run_in_which_a_link_slows_late():
     async def talk(node):
         for _ in node.rounds():
