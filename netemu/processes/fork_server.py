@@ -4,7 +4,6 @@ tells its parent when one ends. Run as `python -m netemu.processes.fork_server F
 It never makes a ZeroMQ context or a BLAS thread, because neither survives a fork.
 """
 
-import gc
 import os
 import pickle
 import select
@@ -15,6 +14,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..common.errors import InputError, RunFailed
+from ..common.loading import loading
 from ..common.system import end_with_parent, keep_freed_memory, usable_cores, wake_on_time
 from ..common.tracebacks import describe_error
 from ..node.gateway import load_or_serve
@@ -30,6 +30,8 @@ from .node_group import require_files
 from .node_process import NodeProcess, PacedProcess
 from .raw_process import RawProcess
 
+_Maker = Callable[[int, Connection], NodeProcess]
+
 
 class _ForkServer:
     """The process that loads a run's code once, and forks a process for each node."""
@@ -42,6 +44,18 @@ class _ForkServer:
         self._process = os.getpid()
 
     def start(self, order: Order) -> None:
+        with loading():  # no collection touches what was loaded, so its pages stay shared
+            job, make, load_data = self._load(order)
+        for node in order.nodes:
+            ours, theirs = socket.socketpair()
+            with ours:
+                socket.send_fds(self._handover, [b"%d" % node], [ours.fileno()])
+            if (process := os.fork()) == 0:
+                self._become_node(job, node, Connection(theirs), make, load_data)
+            self._nodes[process] = node
+            theirs.close()
+
+    def _load(self, order: Order) -> tuple[Job, _Maker, Callable[[int], Data]]:
         objects: dict[str, Any] = {}
         if order.import_path is not None:
             # The caller's own objects, on a pipe that only its process holds.
@@ -71,24 +85,14 @@ class _ForkServer:
                 return KernelProcess(job, node, access, control, load, order.placement)
             return kind(job, node, access, control, load)
 
-        # Frozen objects are never touched by a collection, so their pages stay shared.
-        gc.collect()
-        gc.freeze()
-        for node in order.nodes:
-            ours, theirs = socket.socketpair()
-            with ours:
-                socket.send_fds(self._handover, [b"%d" % node], [ours.fileno()])
-            if (process := os.fork()) == 0:
-                self._become_node(job, node, Connection(theirs), make, load_data)
-            self._nodes[process] = node
-            theirs.close()
+        return job, make, load_data
 
     def _become_node(
         self,
         job: Job,
         node: int,
         control: Connection,
-        make: Callable[[int, Connection], NodeProcess],
+        make: _Maker,
         load_data: Callable[[int], Data],
     ) -> NoReturn:
         try:
