@@ -13,8 +13,8 @@ import sys
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from ..common.collector import loading
 from ..common.errors import InputError, RunFailed
-from ..common.loading import loading
 from ..common.system import end_with_parent, keep_freed_memory, usable_cores, wake_on_time
 from ..common.tracebacks import describe_error
 from ..node.gateway import load_or_serve
