@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+_SHOWN = ("status", "rounds", "time_s", "payload_bytes", "wire_bytes", "metrics")
 _TEXT_COLUMNS = ("node", "waited_for", "from", "to", "host")
 
 
@@ -50,8 +50,7 @@ class Result:
             raise AttributeError(f"a result has no {name!r}") from None
 
     def __repr__(self) -> str:
-        shown = ("status", "rounds", "time_s", "payload_bytes", "wire_bytes", "metrics")
-        return f"Result({', '.join(f'{key}={self.summary[key]!r}' for key in shown)})"
+        return f"Result({', '.join(f'{key}={self.summary[key]!r}' for key in _SHOWN)})"
 
     def _repr_html_(self) -> str:
         from ..reports.notebook import html_of
@@ -89,7 +88,9 @@ class Result:
             path = Path(self.folder or "", f"{name}.csv")
             try:
                 frame = read_frame(path, _TEXT_COLUMNS)
-            except (OSError, ValueError) as error:
+                if name == "rounds":
+                    frame = frame.astype({"node": frame["node"].dtype, "round": int})
+            except (OSError, ValueError, KeyError, OverflowError) as error:
                 raise InputError(f"cannot read {path}: {error}") from None
         if name == "rounds":
             order = np.lexsort((frame["node"].map(self.network.index), frame["round"]))
@@ -109,16 +110,18 @@ class Result:
                 raise ValueError(
                     f"it has format {summary['format']}, and this netemu reads {FORMAT}"
                 )
+            if missing := [key for key in (*_SHOWN, "error", "config") if key not in summary]:
+                raise ValueError(f"summary.json has no {missing[0]}")
             network = Network.from_dict(json.loads((folder / "network.json").read_bytes()))
-            with np.load(folder / "estimates.npz") as saved:
+            with open(folder / "estimates.npz", "rb") as file, np.load(file) as saved:
                 estimates, nodes = saved["x"], saved["nodes"].tolist()
                 intercept = saved.get("intercept", np.full(len(nodes), np.nan))
                 features = saved["features"].tolist() if "features" in saved else None
             arrays = {}
             if (folder / "problem.npz").exists():
-                with np.load(folder / "problem.npz") as saved:
+                with open(folder / "problem.npz", "rb") as file, np.load(file) as saved:
                     arrays = dict(saved)
-        except (OSError, ValueError, KeyError, TypeError, BadZipFile) as error:
+        except Exception as error:  # a damaged file raises a dozen kinds
             raise InputError(f"{folder} is not a readable run folder: {error}") from None
         result = cls(
             summary, estimates, intercept, features or None, nodes, network, arrays, folder

@@ -243,7 +243,9 @@ def stepping_groups(experiment: Experiment) -> list[tuple[str, ...]]:
 
 def _with_option(head: str, spec: Any, option: str, value: str) -> Any:
     if head == "link":
-        fixed = split_options(spec, "--link") if isinstance(spec, str) else dict(spec or {})
+        fixed = (
+            dict(spec) if isinstance(spec, Mapping) else split_options(str(spec or ""), "--link")
+        )
         return fixed | {option: value}
     if head in ("protocol", "problem") and callable(spec):
         return partial(spec, **{option: value})

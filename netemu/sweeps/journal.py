@@ -67,8 +67,13 @@ def _whole_lines(file: BinaryIO) -> Iterator[tuple[Key, int, bytes]]:
     for line in file:
         try:
             record = json.loads(line)
-            if line.endswith(b"\n") and "status" in record:
-                yield (record["job"], record["seed"]), offset, line
+            job, seed = record["job"], record["seed"]
+            if (
+                line.endswith(b"\n")
+                and "status" in record
+                and (type(job), type(seed)) == (str, int)
+            ):
+                yield (job, seed), offset, line
         except (ValueError, KeyError, TypeError):
             pass
         offset += len(line)

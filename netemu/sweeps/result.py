@@ -64,10 +64,12 @@ class SweepResult:
         numbers = {value: number for value, number in found.items() if number is not None}
         return numbers if len(numbers) == len(found) else None
 
-    def __repr__(self) -> str:
+    def _main_columns(self) -> list[str]:
         shown = ["protocol", *self.varied, "completed", *self.scores[:2], *COSTS]
-        shown += ["reached", *TO_TARGET] if self.spec["target"] else []
-        return self.table[shown].to_string(index=False, max_rows=60)
+        return shown + (["reached", *TO_TARGET] if self.spec["target"] else [])
+
+    def __repr__(self) -> str:
+        return self.table[self._main_columns()].to_string(index=False, max_rows=60)
 
     def _repr_html_(self) -> str:
         from ..reports.notebook import html_of
@@ -103,9 +105,11 @@ class SweepResult:
             }
             if old:
                 _migrate(spec, tables)
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            result = cls(spec, folder=folder, **tables)
+            result.table[result._main_columns()]  # the spec and the table must agree
+        except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{folder} is not a readable sweep folder: {error}") from None
-        return cls(spec, folder=folder, **tables)
+        return result
 
 
 def _migrate(spec: dict[str, Any], tables: dict[str, pd.DataFrame]) -> None:

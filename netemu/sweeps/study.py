@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from .. import __version__
 from ..common.errors import InputError
 from ..planning.fingerprints import file_fingerprints
@@ -99,7 +97,9 @@ def load_study(folder: Path, objects: Objects, to_repeat: bool = False) -> Study
         inputs.objects.absorb(objects)
         tuned_for = spec["tuned_for"] and Goal.model_validate(spec["tuned_for"])
         return Study(experiment, inputs, {} if to_repeat else dict(spec["versions"]), tuned_for)
-    except (ValidationError, KeyError, TypeError) as error:
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / 'sweep.json'} cannot be read: {error}") from None
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import msgpack
 import numpy as np
 
+from .arrays import MAX_ARRAY_BYTES
 from .bits import Bytes, Pieces, total_size
 from .views import array_view, is_sparse
 
@@ -61,6 +62,8 @@ def write_value(value: Any, write_array: Callable[[Any], Extension]) -> bytes:
     if type(value) is np.ndarray:
         kind, data = write_array(value)
         return b"".join((extension_header(kind, total_size(data)), *data))
+    if type(value) is bytes and len(value) > MAX_ARRAY_BYTES:  # before msgpack copies it thrice
+        raise ValueError(f"{len(value):,} bytes are past a message's limit of {MAX_ARRAY_BYTES:,}")
     writer = _Writer(write_array)
     try:
         writer.write(value, MAX_DEPTH)

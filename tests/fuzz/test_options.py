@@ -114,6 +114,11 @@ def test_an_experiment(edits):
         plan_sweep(altered(EXPERIMENT, edits))
 
 
+def test_a_link_that_is_no_options():
+    with pytest.raises(InputError, match="expected key=value"):
+        plan_sweep(EXPERIMENT | {"link": 5})
+
+
 def test_the_samples_are_sound():
     assert all(make_plan(RunConfig.checked(**options)) for options in RUNS.values())
     assert len(plan_sweep(EXPERIMENT)[0].cells) == 4
