@@ -9,7 +9,8 @@ import numpy as np
 import netemu
 
 from ..tuning.choices import Options
-from .own_rows import OwnRows, is_moments
+from ..tuning.rows import OwnRows
+from .own_rows import is_moments
 from .stopping import Drift, Poll
 
 _MOST_ROUNDS = 2000

@@ -9,9 +9,10 @@ from pydantic import Field
 
 import netemu
 
+from ..tuning.noise import noise_bound
 from .metrics import TRUTH_DIRECTIONS, relative_errors, score_errors
 from .readers.signals import read_signal
-from .sparse import Count, Decibels, check_matrix_size, noise_bound, sensing_matrix
+from .sparse import Count, Decibels, check_matrix_size, sensing_matrix
 
 _DEFAULT_ROWS = 200
 _PIXELS_A_ROW = 5  # the NBPDN paper's N/M

@@ -9,16 +9,12 @@ from pydantic import Field
 
 import netemu
 
+from ..tuning.noise import noise_bound
 from .metrics import TRUTH_DIRECTIONS, score_final, score_rows
 
 Count = Annotated[int, Field(ge=1)]
 Decibels = Annotated[float, Field(ge=-100, le=300)]
 MAX_ENTRIES_A_NODE = 10**8
-
-
-def noise_bound(sigma: float, rows: int) -> float:
-    """ε: the noise's squared length is below its mean plus two standard deviations."""
-    return sigma * math.sqrt(rows + 2 * math.sqrt(2 * rows))
 
 
 def check_matrix_size(problem: str, rows: int, columns: int) -> None:

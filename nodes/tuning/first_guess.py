@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ..problems.sparse import noise_bound
 from ..solvers import lasso, subset
 from ..solvers.design import Design, column_squares, is_operator, mean_column_square
 from ..solvers.local import smallest_eps
 from ..solvers.prune import largest, refit
+from .noise import noise_bound
 
 # What one node cannot fit may be signal that the network can, and too large an ε gives that away.
 LARGEST_FIRST_EPS = 0.2
