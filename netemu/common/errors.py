@@ -13,7 +13,7 @@ class InputError(ValueError):
 
 
 class Unsuitable(InputError):
-    """Each option is good, but the protocol or codec cannot run in this setting."""
+    """A refusal of a protocol or codec that cannot run in this setting, whose options are valid."""
 
 
 class RunFailed(RuntimeError):
@@ -25,7 +25,7 @@ class RunFailed(RuntimeError):
 
 
 class MessageLost(RuntimeError):
-    """A broadcast that this node waited for will never arrive."""
+    """The error in a node that waits for a message which will never arrive."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

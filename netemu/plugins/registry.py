@@ -26,7 +26,7 @@ _codec_files: WeakKeyDictionary[Callable[..., Any], set[Path]] = WeakKeyDictiona
 
 @cache
 def installed(kind: str) -> dict[str, EntryPoint]:
-    """The entry points of `protocol`s, `problem`s or `loader`s."""
+    """The entry points of `protocol`s, `problem`s, `codec`s or `loader`s."""
     return {entry.name: entry for entry in entry_points(group=f"netemu.{kind}s")}
 
 

@@ -156,7 +156,7 @@ def _import_module(name: str, package: str | None = None) -> ModuleType:
 
 
 class _Importlib(ModuleType):
-    """What users' files get for `importlib`."""
+    """A stand-in for `importlib` in users' files, whose `import_module` finds their helpers."""
 
     import_module = staticmethod(_import_module)
 

@@ -39,7 +39,9 @@ def split_rows(
     wanted = ("" if index in skipped else line for index, line in enumerate(lines))
     if separator == " ":
         wanted = (_spaced(line) for line in wanted)
-    reader = csv.reader(wanted, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        (line + "\n" for line in wanted), delimiter=separator, skipinitialspace=True
+    )
     start = 0
     try:
         for cells in reader:

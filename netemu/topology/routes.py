@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 # A path's cost is one integer, picoseconds above hops, so that equal sums tie exactly.
 _HOP_BITS = 20
 
-Steps = Callable[[int], Iterable[tuple[int, int]]]
+Neighbours = Callable[[int], Iterable[tuple[int, int]]]
 """A node's neighbours on one side, in order of index, each with the cost of its link."""
 
 
@@ -21,9 +21,9 @@ def link_cost(latency_s: float) -> int:
 class Search:
     """Dijkstra's search from one node, resumed when a further node is asked for."""
 
-    def __init__(self, root: int, steps: Steps) -> None:
+    def __init__(self, root: int, neighbours: Neighbours) -> None:
         self._root = root
-        self._steps = steps
+        self._neighbours = neighbours
         self._frontier = [(0, root, root)]
         self._best = {root: self._frontier[0]}
 
@@ -38,7 +38,7 @@ class Search:
             entry = cost, node, _ = heapq.heappop(frontier)
             if best[node] is not entry:
                 continue
-            for further, step in self._steps(node):
+            for further, step in self._neighbours(node):
                 offer = (cost + step, further, node)
                 if further not in best or offer < best[further]:
                     best[further] = offer
@@ -54,10 +54,10 @@ class Search:
 
 
 class TreeFrom(Search):
-    """All the routes from one node, for one that talks to many."""
+    """A finished search that holds every route from one node, for a node that talks to many."""
 
-    def __init__(self, root: int, steps: Steps) -> None:
-        super().__init__(root, steps)
+    def __init__(self, root: int, neighbours: Neighbours) -> None:
+        super().__init__(root, neighbours)
         self.reach(-1)
         # Depth first, least index first, along cheapest links: the first visit wins the tie.
         cheapest, self._best, stack = self._best, {}, [(0, root, root)]
@@ -65,5 +65,5 @@ class TreeFrom(Search):
             entry = cost, node, _ = stack.pop()
             if node not in self._best:
                 self._best[node] = entry
-                offers = [(cost + step, further, node) for further, step in steps(node)]
+                offers = [(cost + step, further, node) for further, step in neighbours(node)]
                 stack += [offer for offer in offers[::-1] if offer[0] == cheapest[offer[1]][0]]

@@ -17,7 +17,7 @@ from .routes import Search, TreeFrom, link_cost
 _CACHED_ROUTES = 400_000  # about 60 MB
 
 
-class _Steps(NamedTuple):
+class _StepFunction(NamedTuple):
     """A value over time: `values[0]` at first, and `values[i + 1]` from `times[i]` on."""
 
     times: list[float]
@@ -27,11 +27,11 @@ class _Steps(NamedTuple):
         return self.values[bisect_right(self.times, t)]
 
 
-def _steps(initial: Any, settings: Iterable[tuple[Event, Any]]) -> _Steps:
+def _step_function(initial: Any, settings: Iterable[tuple[Event, Any]]) -> _StepFunction:
     """At each moment, the value set by the latest event that has not been lifted."""
     waiting = list(settings)[::-1]
     moments = {t for event, _ in waiting for t in (event.at, event.until)} - {math.inf}
-    steps = _Steps([], [initial])
+    steps = _StepFunction([], [initial])
     begun = []
     for t in sorted(moments):
         while waiting and waiting[-1][0].at <= t:
@@ -48,14 +48,14 @@ def _steps(initial: Any, settings: Iterable[tuple[Event, Any]]) -> _Steps:
 class _LinkHistory(NamedTuple):
     """How events change one link over time."""
 
-    up: _Steps
-    joined: _Steps
+    up: _StepFunction
+    joined: _StepFunction
     """Whether no partition runs between its ends."""
-    spec: _Steps
+    spec: _StepFunction
 
 
 class Timeline:
-    """Which nodes and links are up, their options, and the routes, at any time."""
+    """A network over time: which nodes and links are up, their options, and the routes."""
 
     def __init__(self, network: Network) -> None:
         self.network = network
@@ -81,7 +81,7 @@ class Timeline:
                     self._by_link[pair].append(i)
             if event.groups:
                 self._sides[i] = {n: side for side, group in enumerate(event.groups) for n in group}
-        self._alive = {node: _steps(True, settings) for node, settings in by_node.items()}
+        self._alive = {node: _step_function(True, settings) for node, settings in by_node.items()}
         self._histories: dict[Pair, _LinkHistory] = {}
         self._shared_histories: dict[Hashable, _LinkHistory] = {}
         self._forget_routes()
@@ -114,7 +114,9 @@ class Timeline:
                 up.append((event, event.action == "up"))
             elif event.action == "heal" or i in cuts:
                 joined.append((event, event.action == "heal"))
-        return _LinkHistory(_steps(True, up), _steps(True, joined), _spec_steps(spec, changed))
+        return _LinkHistory(
+            _step_function(True, up), _step_function(True, joined), _spec_steps(spec, changed)
+        )
 
     def node_up(self, n: int, t: float) -> bool:
         return n not in self._alive or self._alive[n].at(t)
@@ -177,13 +179,13 @@ class Timeline:
             self._forget_routes()
         epoch = bisect_right(self._times, t)
         if (epoch, u) not in self._trees and self._spent[epoch, u] > 2 * len(self.network.nodes):
-            self._trees[epoch, u] = TreeFrom(u, partial(self._steps, epoch, True))
+            self._trees[epoch, u] = TreeFrom(u, partial(self._neighbours, epoch, True))
             self._cached += len(self._trees[epoch, u])
         if (epoch, u) in self._trees:
             return self._trees[epoch, u], True
         if (epoch, destination) not in self._searches:
-            steps = partial(self._steps, epoch, False)
-            self._searches[epoch, destination] = Search(destination, steps)
+            backwards = partial(self._neighbours, epoch, False)
+            self._searches[epoch, destination] = Search(destination, backwards)
         search = self._searches[epoch, destination]
         known = len(search)
         search.reach(u)
@@ -191,7 +193,7 @@ class Timeline:
         self._cached += len(search) - known
         return search, False
 
-    def _steps(self, epoch: int, forwards: bool, node: int) -> list[tuple[int, int]]:
+    def _neighbours(self, epoch: int, forwards: bool, node: int) -> list[tuple[int, int]]:
         key = epoch, forwards, node
         if key not in self._costs:
             others = (self.network.successors if forwards else self._predecessors)[node]
@@ -210,10 +212,10 @@ class Timeline:
         return adjacency(len(self.network.nodes), (pair[::-1] for pair in self.network.links))
 
 
-def _spec_steps(first: LinkSpec, events: list[Event]) -> _Steps:
+def _spec_steps(first: LinkSpec, events: list[Event]) -> _StepFunction:
     """Each field has its own history, so lifting one event leaves the others' changes alone."""
     fields = {
-        name: _steps(
+        name: _step_function(
             getattr(first, name), [(e, e.changes[name]) for e in events if name in e.changes]
         )
         for name in {name for event in events for name in event.changes}
@@ -223,4 +225,4 @@ def _spec_steps(first: LinkSpec, events: list[Event]) -> _Steps:
         changed_link(first, {name: steps.at(t) for name, steps in fields.items()}, f"at {t:g} s")
         for t in times
     ]
-    return _Steps(times, [first, *specs])
+    return _StepFunction(times, [first, *specs])

@@ -11,7 +11,9 @@ from .yamlfile import place_of
 
 def parse_name(value: object, place: str) -> str:
     name = str(value).strip() if isinstance(value, str | int) else ""
-    if not name or len(name) > MAX_NAME_LENGTH or not name.isprintable():
+    # Persian, Hindi and emoji are spelled with joiners, which Python does not call printable.
+    visible = name.replace("\u200c", "").replace("\u200d", "")
+    if not visible or len(name) > MAX_NAME_LENGTH or not visible.isprintable():
         rule = f"of 1 to {MAX_NAME_LENGTH} printable characters"
         raise InputError(f"{place}: expected a name {rule}, found {quote(value)}")
     return name

@@ -22,7 +22,7 @@ REPLACE, ADD, ADD_AND_CLEAR, XOR = range(4)
 
 
 class Held(NamedTuple):
-    """What one end keeps about one array of a stream. The array is never changed in place."""
+    """The state that one end keeps for one array of a stream. It is never changed in place."""
 
     array: np.ndarray
     serial: int = 0

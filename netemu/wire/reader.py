@@ -22,7 +22,7 @@ def varint(number: int) -> bytes:
 
 
 class Reader:
-    """Reads forward. Asking for more than there is raises ValueError."""
+    """A cursor over a message's bytes. Asking for more than there is raises ValueError."""
 
     __slots__ = ("_data", "_offset")
 

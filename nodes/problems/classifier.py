@@ -14,7 +14,7 @@ _LARGEST_GRAM = 500
 
 
 class Classifier:
-    """The mean cross-entropy of a linear classifier, plus λ/2·‖W‖² or λ·‖W‖₁.
+    """A linear classifier's objective on some rows: mean cross-entropy plus λ/2·‖W‖² or λ·‖W‖₁.
 
     With p features, a model `w` has the shape (p + 1,) for two classes, whose `y` is ±1, and
     (p + 1, K) for K > 2 classes, whose `y` counts from 0. Its last row is the intercept, which

@@ -24,6 +24,7 @@ from .predictions import (
     over_nodes,
 )
 from .readers.dataset import Dataset, read_dataset
+from .readers.files import check_range
 from .sparse import Count
 from .targets import KindOption, find_target
 
@@ -36,7 +37,6 @@ def _share(value: Any) -> Any:
 Share = Annotated[float, Field(ge=0, lt=1), BeforeValidator(_share)]
 Lam = Annotated[float, Field(ge=0)]
 
-_LARGEST_VALUE = 1e30
 _DEFAULT_ALPHA = 0.3
 _DEFAULT_LAM = 1e-3
 # Pooled solutions are worked out unasked only below these sizes, where they take about a second.
@@ -346,8 +346,7 @@ def _has_two_values(y: np.ndarray) -> bool:
 
 def _within_range(data: Dataset) -> Dataset:
     for values in (columns.entries(data.A), data.y):
-        if max(values.max(initial=0), -values.min(initial=0)) > _LARGEST_VALUE:
-            raise InputError(f"{data.place}: values past ±{_LARGEST_VALUE:g} need rescaling")
+        check_range(data.place, values)
     return data
 
 

@@ -61,7 +61,7 @@ def _too_large(path: Path, size: str) -> InputError:
 
 
 class ScrambledCosines(LinearOperator):
-    """Takes a picture's 2-D DCT to some measurements of the picture, in O(N log N).
+    """A linear operator from a picture's 2-D DCT to some measurements of it, in O(N log N).
 
     It rebuilds the picture, flips the sign of the pixels in `flips`, takes the 2-D DCT of that and
     keeps the entries in `kept`. Every step is orthonormal, so A·Aᵀ = `row_norm`²·I, and `row_norm`

@@ -71,7 +71,7 @@ class Scorer(ABC):
 
 
 class Regression(Scorer):
-    """R², and the residual's length relative to the targets'."""
+    """The scorer of numeric targets: R², and the residual's length relative to the targets'."""
 
     lead = "r2"
 
@@ -102,7 +102,7 @@ class Regression(Scorer):
 
 
 class TwoValues(Regression):
-    """Regression on a target such as 0 or 1, which also ranks and classifies the rows."""
+    """The scorer of a regression on two values, such as 0 and 1. It adds AUC and accuracy."""
 
     def score(self, weights: np.ndarray, intercept: np.ndarray) -> Scores:
         # A regression's intercept is no threshold: with few positives it would predict none.
@@ -114,7 +114,7 @@ class TwoValues(Regression):
 
 
 class Classes(Scorer):
-    """Accuracy and loss. On training rows the loss is the objective, with its penalty."""
+    """The scorer of classes: accuracy, and a loss that on training rows includes the penalty."""
 
     lead = "accuracy"
 
@@ -157,7 +157,7 @@ class Classes(Scorer):
 
 
 class Signs(Classes):
-    """Two classes, which also have an AUC. A model with no intercept gets a fitted threshold."""
+    """The scorer of two classes, with AUC. A model with no intercept gets a fitted threshold."""
 
     lead = "auc"
 

@@ -11,6 +11,7 @@ import netemu
 
 from ..tuning.noise import noise_bound
 from .metrics import TRUTH_DIRECTIONS, relative_errors, score_errors
+from .readers.files import check_range
 from .readers.signals import read_signal
 from .sparse import Count, Decibels, check_matrix_size, sensing_matrix
 
@@ -59,6 +60,7 @@ class Signal(netemu.Problem):
             samples, self.rows = samples[start:end], M or _DEFAULT_ROWS
             check_matrix_size(f"{file} (length= takes a part of it)", self.rows, len(samples))
             read = f"{len(samples):,} samples"
+        check_range(str(file), samples)
         if not samples.any():
             raise netemu.InputError(f"{file}: the signal is zero throughout")
         self.samples, self.known = samples, known

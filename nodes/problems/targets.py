@@ -96,9 +96,10 @@ def find_target(data: Dataset, kind: KindOption, classes: str | int | None) -> T
             f"{len(labels)} value{'s' * (len(labels) > 1)} ({_listed(labels)})"
         )
     if len(labels) > _MOST_CLASSES or (classes is None and len(labels) == len(data.y) > 20):
+        limit = f" (the limit is {_MOST_CLASSES:,})" * (len(labels) > _MOST_CLASSES)
         raise InputError(
             f"{data.place}: the target takes {len(labels)} values in {len(data.y)} rows, too many "
-            "for classes; if it is the wrong column, name the right one with target="
+            f"for classes{limit}; if it is the wrong column, name the right one with target="
         )
     return Target(labels)
 

@@ -128,6 +128,19 @@ def test_matrix_market_must_fit_its_shape(tmp_path, rest):
         read_rows(tmp_path / "rows.mtx")
 
 
+def test_index_pointers_that_go_backwards(tmp_path):
+    parts = {"data": [1.0], "indices": [0], "indptr": [0, 9000, 0]}
+    np.savez(tmp_path / "sparse.npz", format="csr", shape=[2, 5], **parts)
+    with pytest.raises(netemu.InputError, match="damaged sparse matrix"):
+        read_rows(tmp_path / "sparse.npz")
+
+
+def test_a_signal_too_large_to_square(tmp_path):
+    (tmp_path / "wave.csv").write_text("1\n2e300\n")
+    with pytest.raises(netemu.InputError, match="rescaling"):
+        Signal(1, 0, tmp_path / "wave.csv")
+
+
 def test_a_matlab_file_with_an_unknown_type(tmp_path):
     doubles = struct.pack("<II", 9, Y.nbytes)
     (tmp_path / "rows.mat").write_bytes(FILES["rows.mat"].replace(doubles, b"\x08" + doubles[1:]))

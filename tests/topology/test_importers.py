@@ -196,3 +196,14 @@ def test_a_matrix_matches_names_in_any_case_and_refuses_a_total(load):
 def test_a_latency_is_never_taken_for_a_node(load):
     with pytest.raises(InputError, match="has latency_ms for one"):
         load("to,latency_ms,loss_pct\na,1,0\nb,2,0\n", "edges.csv")
+
+
+def test_names_with_a_line_break_or_a_joiner(load):
+    network = load('from,to\n"New\nYork",بندر\u200cعباس\n', "e.csv")
+    assert network.names == ("New York", "بندر\u200cعباس")
+
+
+@pytest.mark.parametrize(("depth", "cause"), [(32, "does not fit"), (33, "deeper than the limit")])
+def test_the_depth_of_json(load, depth, cause):
+    with pytest.raises(InputError, match=cause):
+        load("[" * depth + "]" * depth, "deep.json")

@@ -26,7 +26,7 @@ _SPARSE_PARTS = {"format", "shape", "data", "indices", "indptr", "row", "col", "
 
 
 class _Archive(Mapping[str, Any]):
-    """Loads an array only when it is asked for, so that others in the file do no harm."""
+    """A file's arrays by name. Each is loaded when asked for, so that the others do no harm."""
 
     def __init__(self, path: Path, names: list[str], load: Callable[[str], Any]) -> None:
         self._path, self._names, self._load = path, names, cache(load)

@@ -57,6 +57,8 @@ def _as_sparse(what: str, value: Any) -> csr_array:
     try:
         if hasattr(value, "check_format"):
             value.check_format()
+            if (value.indptr[1:] < value.indptr[:-1]).any():  # scipy skips this if they end at 0
+                raise ValueError("its index pointers go backwards")
         matrix = csr_array(value.astype(np.float64))  # a copy, which is ours to tidy
     except ValueError as error:
         raise InputError(f"{what} is a damaged sparse matrix: {error}") from None

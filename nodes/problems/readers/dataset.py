@@ -68,14 +68,9 @@ def _finish(data: Dataset, like: Dataset | None) -> Dataset:
             f"{data.place} has {width:,} features, but {like.place} has {like.A.shape[1]:,}"
         )
     y, classes = number_labels(data.place, data.y, like.classes if like else None)
-    name = data.target or "the first number of each line"
-    called = (
-        f"column {name}"
-        if name.isdecimal() and not data.features
-        else repr(name)
-        if data.target
-        else name
-    )
+    called = repr(data.target) if data.target else "the first number of each line"
+    if data.target and data.target.isdecimal() and not data.features:
+        called = f"column {data.target}"
     notes = [
         f"Read {rows:,} rows and {width:,} features from {data.place}; the target is {called}."
     ]

@@ -3,12 +3,15 @@
 import stat
 from pathlib import Path
 
+import numpy as np
+
 from netemu import InputError
 from netemu.tables import open_bytes, read_text
 
 MAX_FILE_BYTES = 2 * 2**30
 MAX_ENTRIES = 200_000_000
 MAX_COLUMNS = 2_000_000
+MAX_VALUE = 1e30
 
 
 def check_shape(place: str, rows: int, columns: int, stored: int | None = None) -> None:
@@ -18,6 +21,12 @@ def check_shape(place: str, rows: int, columns: int, stored: int | None = None) 
         raise InputError(f"{place}: {columns:,} columns are past the limit of {MAX_COLUMNS:,}")
     if count > MAX_ENTRIES:
         raise InputError(f"{place}: {count:,} numbers are past the limit of {MAX_ENTRIES:,}")
+
+
+def check_range(place: str, values: np.ndarray) -> None:
+    """Products and sums of larger values would overflow."""
+    if max(values.max(initial=0), -values.min(initial=0)) > MAX_VALUE:
+        raise InputError(f"{place}: values past ±{MAX_VALUE:g} need rescaling")
 
 
 def check_bytes(place: str, size: int) -> None:
