@@ -136,7 +136,7 @@ def refusals() -> Iterator[Row]:
 
 
 def growth() -> Iterator[Row]:
-    """A job of an eighth of the smaller size gives what every size pays. Tiny costs are noise."""
+    """A tiny job shows the fixed costs, which are taken off. Under 0.1 s or 10 MiB is noise."""
     time, memory = {}, {}
     for what, (case, size) in BELOW.items():
         base, small, large = runs = [tried(what, case, n) for n in (size // 8, size, 4 * size)]
@@ -147,10 +147,11 @@ def growth() -> Iterator[Row]:
         memory[what] = (large.mib - base.mib) / max(small.mib - base.mib, 10) / extra
     for name, ratios in (("time", time), ("memory", memory)):
         worst = max(ratios, key=ratios.__getitem__)
-        what = f"{name} an item at four times the size, the worst of {len(BELOW)} inputs"
+        what = f"{name} per item at four times the size, the worst of {len(BELOW)} inputs"
         yield at_most(what, ratios[worst], 2, "×", worst)
 
 
 def measure() -> Iterator[Row]:
+    tried("compiling the engine", command(UP + " star:nodes={} --link preset=wifi"), 3)
     yield from refusals()
     yield from growth()
