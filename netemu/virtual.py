@@ -89,10 +89,7 @@ class _Simulation:
             clock = FrozenClock() if offloaded is None else CpuClock(cpu, offloaded)
             runner = self._runners[node] = Runner(job, node, clock, self._on_failure)
             runner.outbox.flush = partial(self._flush, runner)
-            data = recorder.plan.node_data(node)
-            if len(self._runners) == 1:
-                _require_room(recorder.plan, data)
-            runner.prepare(data)
+            runner.prepare(recorder.plan.node_data(node))
             runner.loop.random = GlobalRandom()
         if offloaded is not None:
             offloaded.collect(0.0)
