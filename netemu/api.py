@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from .common.collector import free_earlier_runs
 from .common.errors import InputError, RunFailed
 from .node.offloaded import emulator_thread
 from .planning.options import RunConfig
@@ -60,9 +61,10 @@ def execute(
     build: Build | None = None,
 ) -> Result:
     """Run to any end, and return the result whatever its status."""
+    emulator_thread()
+    free_earlier_runs()
     began = time.monotonic()
     cancel = cancel or threading.Event()
-    emulator_thread()
     if config.out is not None:
         require_free(config.out)
     saved = always_save or config.out is not None

@@ -1,8 +1,12 @@
-"""Keeping Python's garbage collector from searching where there is no garbage."""
+"""Having Python's garbage collector search when there is garbage, and only then."""
 
 import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic, thread_time
+
+_MOST_OF_THE_TIME = 0.05
+_next_collection: float | None = None
 
 
 @contextmanager
@@ -30,3 +34,15 @@ def collecting_rarely(allocations: int) -> Iterator[None]:
     finally:
         if usual[0] < allocations:  # or it is another run's to put back
             gc.set_threshold(*usual)
+
+
+def free_earlier_runs() -> None:
+    """Call before each run. An ended run's data hangs in reference cycles, and Python counts
+    objects and not bytes, so it would let gigabytes of them pile up."""
+    global _next_collection
+    if _next_collection is None:
+        _next_collection = 0.0
+    elif monotonic() >= _next_collection:
+        began = thread_time()
+        gc.collect()
+        _next_collection = monotonic() + (thread_time() - began) / _MOST_OF_THE_TIME

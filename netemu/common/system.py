@@ -22,6 +22,10 @@ ONE_THREAD = {
 }
 """A node has one core, and its digits must not depend on how many the host has."""
 
+KEEP_ALL_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**62)}
+"""For a sweep's worker. Each trial needs about the memory that the last one freed, and the faults
+of fresh pages would count as the compute of some trials and not of others."""
+
 _LARGEST_FROM_HEAP = 2**25
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _PR_SET_PDEATHSIG, _PR_SET_TIMERSLACK = 1, 29
@@ -73,8 +77,9 @@ def wake_on_time() -> None:
 
 def keep_freed_memory() -> None:
     """Or glibc hands each large temporary back, and a node pays for its page faults again."""
-    _call("mallopt", _M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
-    _call("mallopt", _M_TRIM_THRESHOLD, 2 * _LARGEST_FROM_HEAP)
+    if "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        _call("mallopt", _M_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
+        _call("mallopt", _M_TRIM_THRESHOLD, 2 * _LARGEST_FROM_HEAP)
 
 
 def trim_memory(ready: int) -> None:

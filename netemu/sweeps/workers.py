@@ -20,10 +20,7 @@ from typing import Any
 
 from ..common.collector import loading
 from ..common.errors import InputError
-from ..common.system import ONE_THREAD, usable_cores
-
-# Each trial needs about the memory that the last one freed, and fresh pages are slow.
-_KEEP_ALL_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1)}
+from ..common.system import KEEP_ALL_MEMORY, ONE_THREAD, usable_cores
 
 
 class WorkerDied(Exception):
@@ -70,7 +67,7 @@ class LocalWorkers(Executor):
                 [sys.executable, "-Pm", __name__, str(theirs.fileno())],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                env=_KEEP_ALL_MEMORY | os.environ | ONE_THREAD,
+                env=KEEP_ALL_MEMORY | os.environ | ONE_THREAD,
                 start_new_session=True,
             )
         self._started.append((process, ours))
