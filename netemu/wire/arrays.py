@@ -14,6 +14,7 @@ from .reader import Reader, varint
 from .sampling import drawn, largest
 from .schemes import AUTO, Scheme
 from .values import (
+    BFLOAT16,
     FLOAT16,
     FLOAT32,
     LABELLED,
@@ -23,12 +24,14 @@ from .values import (
     SIGN,
     TRIMMED,
     read_values,
+    write_bfloat16,
     write_narrow,
     write_quantised,
     write_raw,
     write_signs,
     write_trimmed,
 )
+from .views import Widened, widened
 
 MAX_ARRAY_BYTES = 2**30
 """The most that the arrays of one message may take in memory."""
@@ -70,7 +73,7 @@ class Entries(NamedTuple):
 
 def sendable(array: np.ndarray) -> np.ndarray:
     """`array` in little-endian order. Raises if the wire has no such type or shape."""
-    if array.dtype not in DTYPE_CODES:
+    if array.dtype not in DTYPE_CODES and (array := widened(array)).dtype not in DTYPE_CODES:
         if array.dtype.kind not in "iufc" or array.dtype.newbyteorder("<") not in DTYPE_CODES:
             raise TypeError(f"cannot send an array of type {array.dtype}: use numbers or bool")
         array = array.astype(array.dtype.newbyteorder("<"))
@@ -94,6 +97,9 @@ def write_array(
 ) -> Pieces:
     """`array` as `scheme` codes it. A lossy scheme sends just `positions`, if given."""
     flat, signs, seed = array.ravel(), b"", None
+    halved = type(flat) is Widened
+    if halved:
+        flat = flat.view(np.ndarray)
     # A NaN or infinity must arrive, or a run that has diverged would look well.
     lossy = not scheme.exact and flat.dtype.kind == "f" and len(flat) and np.isfinite(flat).all()
     if lossy and scheme.own:
@@ -102,7 +108,7 @@ def write_array(
     if lossy and positions is None:
         positions, seed = _lossy_support(flat, scheme, rng)
     elif not lossy and scheme.sparse and flat.dtype.kind != "b":
-        positions, signs = _exact_support(flat)
+        positions, signs = _exact_support(flat, 2 if halved else flat.itemsize)
     values = flat if positions is None else flat[positions]
     if lossy and scheme.unbiased:
         with np.errstate(over="ignore"):
@@ -110,6 +116,8 @@ def write_array(
         if not np.isfinite(values).all():
             return write_array(array, AUTO, rng)
     coding, data = _write_values(values, scheme.coding if lossy else RAW, scheme.bits, rng)
+    if halved and len(data) > 2 * len(values) and (halves := write_bfloat16(values)):
+        coding, data = BFLOAT16, halves
     if seed is not None:
         header = _header(array.dtype, array.shape, SEEDED, coding)
         return [header, _SEED.pack(seed), varint(len(values)), data]
@@ -165,7 +173,7 @@ def too_large(shape: tuple[int, ...]) -> str:
     return f"an array of shape {shape} takes the message past {MAX_ARRAY_BYTES >> 30} GiB"
 
 
-def _exact_support(flat: np.ndarray) -> tuple[np.ndarray | None, bytes]:
+def _exact_support(flat: np.ndarray, value_bytes: int) -> tuple[np.ndarray | None, bytes]:
     """The entries to send, or None for all, and the signs of the rest if they are to be sent.
 
     `x * mask` and soft thresholding leave many a -0.0, which is cheaper as one bit than as a value.
@@ -179,14 +187,14 @@ def _exact_support(flat: np.ndarray) -> tuple[np.ndarray | None, bytes]:
     if flat.dtype.kind == "f":
         nonzero = flat != 0
         values = int(np.count_nonzero(nonzero))
-        if (count - values) * flat.itemsize > packed_size(size, 1):
+        if (count - values) * value_bytes > packed_size(size, 1):
             count, sign_bytes = values, packed_size(size, 1)
         if count == values:
             patterns = nonzero
     # Sparse coding takes several times the array's memory, which a small saving does not repay.
     if count > _LARGE and count > 0.9 * size:
         return None, b""
-    if not sparse_pays(size, count, 8 * flat.itemsize, False, sign_bytes):
+    if not sparse_pays(size, count, 8 * value_bytes, False, sign_bytes):
         return None, b""
     return patterns.nonzero()[0], squeeze(np.signbit(flat), 1) if sign_bytes else b""
 

@@ -15,7 +15,7 @@ from .arrays import MAX_ARRAY_BYTES, Rng, read_array, sendable, write_array
 from .custom import check_round_trip
 from .nested import rebuilt
 from .schemes import AUTO, CodecSpec, Scheme, labelled_scheme
-from .views import array_view, is_sparse
+from .views import Widened, array_view, is_sparse
 
 Untimed = Callable[[], AbstractContextManager[Any]]
 """Gives a block whose time no node pays for."""
@@ -88,7 +88,7 @@ def _code(value: Any, scheme: Scheme, rng: Rng) -> Any:
     if array is None:
         return value
     array = sendable(array)
-    if scheme.exact:
+    if scheme.exact and type(array) is not Widened:
         marked = array.view(Coded)
         marked.scheme = scheme
         return marked

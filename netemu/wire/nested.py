@@ -36,15 +36,34 @@ def weighted_sum(values: Sequence[Any], weights: Sequence[float]) -> Any:
 def add(left: Any, right: Any) -> Any:
     """The sum, part by part, as a new value. Integers stay integers."""
     if type(left) is np.ndarray and type(right) is np.ndarray and left.shape == right.shape:
-        return left + right
+        return _sum(left, right)
     return _combine((left, right), _add, "")
 
 
-def flattened(value: Any) -> np.ndarray:
+class KeyOrder:
+    """Refuses a model whose parts have changed places, as a vector would not show it."""
+
+    def __init__(self) -> None:
+        self._first: dict[frozenset[str], list[str]] = {}
+
+    def check(self, paths: list[str]) -> None:
+        first = self._first.setdefault(frozenset(paths), paths)
+        if first != paths:
+            was, now = next(pair for pair in zip(first, paths, strict=True) if pair[0] != pair[1])
+            raise ValueError(
+                f"this estimate has {now} where an earlier one had {was}, so they would be scored"
+                " differently. Keep a dict's keys in one order; JAX sorts them"
+            )
+
+
+def flattened(value: Any, order: KeyOrder | None = None) -> np.ndarray:
     """A new vector of all the entries in order: float32 if every part is, and else float64."""
     if type(value) is np.ndarray and value.dtype is _FLOAT64:
         return value.flatten()
-    parts = list(_real_parts(value, ""))
+    placed = list(_real_parts(value, ""))
+    if order is not None and len(placed) > 1:
+        order.check([path for path, _ in placed])
+    parts = [part for _, part in placed]
     single = parts and all(part.dtype == _FLOAT32 for part in parts)
     flat = np.empty(sum(part.size for part in parts), _FLOAT32 if single else _FLOAT64)
     start = 0
@@ -78,6 +97,8 @@ def _combine(values: Sequence[Any], leaf: Callable[[Sequence[Any], str], Any], p
                 raise _mismatch(first, other, path)
         places = enumerate(zip(*values, strict=True))
         return rebuilt(first, [_combine(parts, leaf, f"{path}[{at}]") for at, parts in places])
+    if first is None and path and all(other is None for other in values):
+        return None  # such as the gradient of a frozen layer
     for other in values:
         if isinstance(other, Mapping):
             raise _mismatch(first, other, path)
@@ -113,23 +134,32 @@ def _add(parts: Sequence[Any], path: str) -> Any:
     if len(shapes) > 1:
         raise _mismatch(left, right, path)
     try:
-        return left + right
+        return _sum(left, right)
     except (TypeError, ValueError):
         raise _mismatch(left, right, path) from None
 
 
-def _real_parts(value: Any, path: str) -> Iterator[np.ndarray]:
+def _sum(left: Any, right: Any) -> Any:
+    """Integers of 8 or 16 bits, such as votes or codes, widen if their sum would wrap round."""
+    total = left + right
+    if type(total) is np.ndarray and total.itemsize <= 2 and total.dtype.kind in "iu":
+        wide = np.add(left, right, dtype=f"{total.dtype.kind}{2 * total.itemsize}")
+        return total if np.array_equal(total, wide) else wide
+    return total
+
+
+def _real_parts(value: Any, path: str) -> Iterator[tuple[str, np.ndarray]]:
     if isinstance(value, Mapping):
         for key, item in value.items():
             yield from _real_parts(item, f"{path}[{key!r}]")
     elif isinstance(value, list | tuple) and not {int, float}.issuperset(map(type, value)):
         for at, item in enumerate(value):
             yield from _real_parts(item, f"{path}[{at}]")
-    else:
+    elif value is not None or not path:
         array = _numeric(value.toarray() if is_sparse(value) else value, path)
         if array.dtype.kind == "c":
             raise TypeError(f"expected real numbers{_at(path)}, found complex ones")
-        yield array
+        yield path, array
 
 
 def _numeric(value: Any, path: str) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from .bits import Bytes, squeeze
 from .reader import Reader
 
-RAW, FLOAT32, FLOAT16, QUANTISED, TRIMMED, OWN, LABELLED = range(7)
+RAW, FLOAT32, FLOAT16, QUANTISED, TRIMMED, OWN, LABELLED, BFLOAT16 = range(8)
 SIGN = -1
 """Not on the wire, where signs are values quantised to one bit."""
 MAX_QUANT_BITS = 16
@@ -36,6 +36,12 @@ def write_narrow(values: np.ndarray, coding: int) -> bytes | None:
     if smallest and math.frexp(smallest)[1] - exponent <= limits.minexp:
         return None
     return _EXPONENT.pack(exponent) + np.ldexp(values, -exponent).astype(narrow).tobytes()
+
+
+def write_bfloat16(values: np.ndarray) -> bytes | None:
+    """The high halves of float32 values, if the low halves are zero."""
+    halves = values.view("<u2")
+    return None if values.itemsize != 4 or halves[::2].any() else halves[1::2].tobytes()
 
 
 def write_quantised(values: np.ndarray, bits: int, rng: np.random.Generator) -> bytes | None:
@@ -74,6 +80,8 @@ def read_values(reader: Reader, coding: int, dtype: np.dtype, count: int) -> np.
         return np.frombuffer(reader.take(count * dtype.itemsize), dtype)
     if dtype.kind != "f":
         raise ValueError(f"an array of {dtype} has a coding that is meant for floats")
+    if coding == BFLOAT16 and dtype.itemsize == 4:
+        return (np.frombuffer(reader.take(2 * count), "<u2").astype("<u4") << 16).view(dtype)
     if coding == TRIMMED:
         lengths = reader.codes(4, count)
         if count and lengths.max() > dtype.itemsize:

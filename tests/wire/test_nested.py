@@ -77,3 +77,18 @@ def test_flattened_is_a_real_copy_in_order():
     for wrong in (None, {"a": 1j}, ["text"]):
         with pytest.raises(TypeError, match="expected"):
             flattened(wrong)
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2"])
+def test_small_integers_widen_only_if_their_sum_needs_it(dtype):
+    limits = np.iinfo(dtype)
+    ends, small = np.array([limits.min, limits.max], dtype), np.ones(2, dtype)
+    assert add(ends, ends).tolist() == [2 * limits.min, 2 * limits.max]
+    assert add([ends], [small])[0].tolist() == [limits.min + 1, limits.max + 1]
+    assert add(small, small).dtype == dtype
+
+
+def test_a_part_that_is_none_everywhere_stays_none():
+    gradients = [None, np.ones(2)]
+    for result in (add(gradients, gradients), weighted_sum([gradients] * 2, [1, 1])):
+        assert result[0] is None and flattened(result).tolist() == [2, 2]

@@ -133,3 +133,36 @@ def test_a_large_model_is_copied_once_at_each_step(dtype, nested):
     mixed, mixing = copies(lambda: weighted_sum([model, received], [0.5, 0.5]), weights.nbytes)
     assert max(encoding, decoding, mixing) < 1.1
     assert np.array_equal(flattened(mixed), flattened(model))
+
+
+class Bfloat16Tensor:
+    """Like torch's, which numpy cannot view."""
+
+    dtype = "torch.bfloat16"
+
+    def __init__(self, values):
+        self.values = (values.astype("f4").view("u4") & 0xFFFF0000).view("f4")
+
+    def bfloat16(self):
+        return self
+
+    def float(self):
+        return self.values
+
+
+@pytest.mark.parametrize("density", [0, 0.05, 0.7, 0.95, 1])
+@pytest.mark.parametrize("spec", ["auto", "dense", "float32", "float16", "delta", "topk:k=100%"])
+def test_bfloat16_takes_two_bytes_an_entry_and_arrives_as_float32(spec, density):
+    rng = np.random.default_rng(0)
+    sender, receiver = make_codec(spec, 0), make_codec(spec, 0)
+    for _ in range(2):
+        tensor = Bfloat16Tensor(rng.normal(size=(20, 50)) * (rng.random((20, 50)) < density))
+        for value in (tensor, netemu.coded(tensor, "dense")):
+            payload = sender.encode(value, 0)
+            received = receiver.decode(payload, 0)
+            assert type(received) is np.ndarray and received.dtype == "f4"
+            assert np.array_equal(received, tensor.values)
+            assert len(payload) <= 2000 + 12 + 100 * (spec not in ("auto", "dense", "delta"))
+    mixed = weighted_sum([tensor, received], [0.25, 0.75])
+    assert type(mixed) is type(add(tensor, tensor)) is np.ndarray
+    assert np.array_equal(flattened(mixed), flattened(tensor))
