@@ -110,7 +110,7 @@ class Node:
             outbox.estimate = flattened(estimate)
         elif estimate is not None:
             with untimed():
-                outbox.estimate = flattened(estimate)
+                outbox.estimate = flattened(estimate, self._parts.job.key_order)
         else:
             return
         self._parts.remarks.answered = True

@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from time import monotonic, thread_time
 
 from ..common.collector import collecting_rarely
-from .offloaded import OffloadedCpu
+from .offloaded import OffloadedCpu, cpu_elsewhere
 
 # Reading other threads' CPU time is slow, so it waits for a sign that there may be some.
 _BLOCKED_S = 2e-4
 _LONG_S = 2e-3
+
+background_work: list[Callable[[], None]] = []
+"""Each waits for a library that goes on computing after its calls have returned."""
 
 
 class FrozenClock:
@@ -81,10 +84,14 @@ class CpuClock(FrozenClock):
             return self.time
         untimed = self._untimed.seconds
         self._cpu = cpu = thread_time() - untimed
+        if background_work:
+            _finish_background_work()
         wall = monotonic() - untimed
         used, elapsed, self._wall = cpu - began, wall - self._wall, wall
-        if elapsed > _BLOCKED_S and (elapsed > used + _BLOCKED_S or elapsed > _LONG_S):
-            used += self._offloaded.collect(elapsed)
+        if background_work or (
+            elapsed > _BLOCKED_S and (elapsed > used + _BLOCKED_S or elapsed > _LONG_S)
+        ):
+            used += self._offloaded.collect(elapsed, self._untimed.take_elsewhere())
             self.start()
         if used > 0.0:
             used *= self._factor
@@ -134,16 +141,34 @@ class _Untimed:
     seconds = 0.0
     depth = 0
     since = 0.0
+    _elsewhere = _elsewhere_since = 0.0
 
-    def begin(self) -> None:
+    def begin(self, whole_process: bool) -> None:
+        """With `whole_process`, what other threads and processes do is left out too."""
         self.depth += 1
         if self.depth == 1:
             self.since = thread_time()
+            if whole_process:
+                _finish_background_work()
+                self._elsewhere_since = cpu_elsewhere()
 
-    def end(self) -> None:
+    def end(self, whole_process: bool) -> None:
         if self.depth == 1:
+            if whole_process:
+                _finish_background_work()
+                self._elsewhere += cpu_elsewhere() - self._elsewhere_since
             self.seconds += thread_time() - self.since
         self.depth = max(self.depth - 1, 0)
+
+    def take_elsewhere(self) -> float:
+        """What other threads and processes have used in untimed blocks, since the last call."""
+        seconds, self._elsewhere = self._elsewhere, 0.0
+        return max(seconds, 0.0)
+
+
+def _finish_background_work() -> None:
+    for wait in background_work:
+        wait()
 
 
 class _ThreadState(threading.local):
@@ -156,15 +181,22 @@ class _ThreadState(threading.local):
 _this_thread = _ThreadState()
 
 
+def begin_untimed() -> None:
+    _this_thread.untimed.begin(True)
+
+
+def end_untimed() -> None:
+    _this_thread.untimed.end(True)
+
+
 @contextmanager
 def untimed() -> Iterator[None]:
-    """Charge the CPU time of this block to no node, for a late import, say. Do not await in it."""
-    account = _this_thread.untimed
-    account.begin()
+    """Charge the CPU time of this block to no node, for a test score, say. Do not await in it."""
+    begin_untimed()
     try:
         yield
     finally:
-        account.end()
+        end_untimed()
 
 
 @contextmanager
@@ -173,7 +205,7 @@ def untimed_garbage_collection(nodes: int = 1) -> Iterator[None]:
 
     def on_collection(phase: str, _: object) -> None:
         account = _this_thread.untimed
-        (account.begin if phase == "start" else account.end)()
+        (account.begin if phase == "start" else account.end)(False)
 
     gc.callbacks.append(on_collection)
     try:

@@ -1,4 +1,4 @@
-"""A stream of `random` and of `np.random` for each node, though nodes may share a process."""
+"""A stream of `random`, `np.random` and torch for each node, though nodes may share a process."""
 
 import _random
 import ctypes
@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+
+from .torch_state import TorchState, borrowed_torch, seed_torch
 
 _TWISTER_BYTES = 624 * 4 + 4
 
@@ -32,22 +34,25 @@ def seed_global_generators(seed: int) -> None:
     _use_in_numpy(_twister)
     random.seed(seed)
     np.random.seed([seed >> shift & 0xFFFFFFFF for shift in (0, 32, 64, 96)])
+    seed_torch(seed)
 
 
 class GlobalRandom:
-    """One node's state of the two global generators. Use it inside `borrowed_generators`."""
+    """One node's state of the global generators. Use it inside `borrowed_generators`."""
 
-    __slots__ = ("_numpy", "_python", "_spares")
+    __slots__ = ("_numpy", "_python", "_spares", "_torch")
 
     def __init__(self) -> None:
         """Takes the state that they have now."""
         self._python, self._numpy = _python_state.tobytes(), _numpy_state.tobytes()
+        self._torch = TorchState()
         self._spares: tuple[Any, Any] | None = None
         """Once used, each may hold a spare normal draw, which the bytes leave out."""
         if _python.gauss_next is not None or np.random.get_state(legacy=False)["has_gauss"]:
             self._keep_spares()
 
     def install(self) -> None:
+        self._torch.install()
         _python_state[:] = self._python
         _numpy_state[:] = self._numpy
         if self._spares is not None:
@@ -55,6 +60,7 @@ class GlobalRandom:
             np.random.set_state(self._spares[1])
 
     def save(self) -> None:
+        self._torch.save()
         python, numpy = _python_state.tobytes(), _numpy_state.tobytes()
         if self._spares is not None or python != self._python or numpy != self._numpy:
             self._python, self._numpy = python, numpy
@@ -72,7 +78,8 @@ def borrowed_generators() -> Iterator[None]:
     python, generator = random.getstate(), np.random.get_bit_generator()  # type: ignore[attr-defined]
     numpy = np.random.get_state(legacy=False)
     try:
-        yield
+        with borrowed_torch():
+            yield
     finally:
         random.setstate(python)
         _use_in_numpy(generator)

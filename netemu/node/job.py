@@ -10,6 +10,9 @@ from ..topology.graphs import strong_components
 from ..topology.linkspec import LinkSpec
 from ..topology.network import Network
 from ..topology.timeline import Timeline
+from ..wire.nested import KeyOrder
+from .copies import Copier
+from .first_use import watching_libraries
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Job:
     position: dict[int, int] = field(init=False)
     """Each participant's place among the participants."""
     routing_trees: dict[int, Any] = field(init=False, default_factory=dict)
+    copier: Copier = field(init=False, default_factory=Copier)
+    key_order: KeyOrder = field(init=False, default_factory=KeyOrder)
     endpoints: dict[int, str] = field(default_factory=dict)
     """With `--serve`, where each node listens for its program."""
 
@@ -78,7 +83,8 @@ class Job:
 
     def warm_up(self) -> None:
         if self.traits.warm_up is not None:
-            self.traits.warm_up(dict(self.options))
+            with watching_libraries():
+                self.traits.warm_up(dict(self.options))
 
     def to_message(self) -> dict[str, Any]:
         """All but the protocol and the codec, which each host loads for itself."""

@@ -16,6 +16,7 @@ from math import inf
 from typing import Any
 
 from .clock import FrozenClock
+from .first_use import importer, plain_import, untimed_import
 from .global_random import GlobalRandom
 from .messages import Arrival, Cause
 
@@ -169,6 +170,7 @@ class NodeLoop(_EventLoop):
         if (random := self.random) is not None:
             random.install()
         _set_running_loop(self)
+        importer._find_and_load = untimed_import
         try:
             for call in ready:
                 if call.function is not None:
@@ -179,6 +181,7 @@ class NodeLoop(_EventLoop):
                         self._on_error(error)
                     clock.stop()
         finally:
+            importer._find_and_load = plain_import
             _set_running_loop(None)
             if random is not None:
                 random.save()

@@ -1,6 +1,9 @@
 """CPU time that a protocol spends in other threads and in subprocesses."""
 
 import threading
+from contextlib import suppress
+from itertools import dropwhile
+from pathlib import Path
 from time import process_time, thread_time
 
 from ..common import system
@@ -15,24 +18,45 @@ def emulator_thread() -> None:
     _emulator_threads.add(threading.get_native_id())
 
 
+def cpu_elsewhere() -> float:
+    """A quick total of what other threads, and child processes that have ended, have used."""
+    return process_time() - thread_time() + system.ended_children_cpu()
+
+
+def _pool_threads() -> set[int | None]:
+    """Threads that work for whoever calls on them: those of Python's pools, and JAX's."""
+    python = {thread.native_id: thread.name for thread in threading.enumerate()}
+    native = {each: _thread_name(each) for each in system.thread_ids() if each not in python}
+    # They are listed oldest first, and JAX names only the first of those that it starts.
+    since_jax = dropwhile(lambda each: not native[each].startswith("tf_XLA"), native)
+    pools = {each for each, name in python.items() if name.startswith("ThreadPool")}
+    return pools | {each for each in since_jax if not native[each].startswith("ZMQ")}
+
+
+def _thread_name(thread: int) -> str:
+    with suppress(OSError):
+        return Path(f"/proc/self/task/{thread}/comm").read_text(errors="replace")
+    return ""
+
+
 class OffloadedCpu:
     """Counts threads and child processes that begin after it, and idle thread pools."""
 
     def __init__(self) -> None:
         emulator_thread()
-        pools = {t.native_id for t in threading.enumerate() if t.name.startswith("ThreadPool")}
+        pools = _pool_threads()
         self._own = threading.get_native_id()
         self._foreign = dict.fromkeys(set(system.thread_ids()) - pools - {self._own}, 0.0)
         self._older_children = set(system.child_ids())
         self._cores = system.usable_cores()
         self._counted = self._total()
 
-    def collect(self, elapsed: float) -> float:
-        """Seconds since the last call, but no more than fit in `elapsed` on every core."""
+    def collect(self, elapsed: float, untimed: float = 0.0) -> float:
+        """Seconds since the last call, less `untimed`, but at most `elapsed` on every core."""
         fresh = self._total() - self._counted
         if fresh > _NOISE_S:
             self._counted += fresh
-            return min(fresh, elapsed * self._cores)
+            return min(max(fresh - untimed, 0.0), elapsed * self._cores)
         return 0.0
 
     def _total(self) -> float:

@@ -56,8 +56,7 @@ class Outbox:
         self.sends.append((now, kind, tag, targets, size, payload, self.round, loop.cause, compute))
         self.weight += size + _ENTRY_BYTES
         if self.weight > self.capacity:
-            with untimed():
-                self.flush()
+            self._flush_aside()
 
     def notify(self, now: float, tag: int, targets: tuple[int, ...], kind: int = NOTICE) -> None:
         """Send uncounted news."""
@@ -89,7 +88,17 @@ class Outbox:
         loop.waited_for = -1
         self.weight += _ENTRY_BYTES if estimate is None else _ENTRY_BYTES + estimate.nbytes
         if self.weight > self.capacity:
-            with untimed():
-                self.flush()
+            self._flush_aside()
         elif self.on_round is not None:
             self.on_round()
+
+    def _flush_aside(self) -> None:
+        """It may run the problem's scoring, which must not draw the node's random numbers."""
+        with untimed():
+            if (random := self._loop.random) is None:
+                return self.flush()
+            random.save()
+            try:
+                self.flush()
+            finally:
+                random.install()

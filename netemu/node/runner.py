@@ -12,6 +12,7 @@ from ..plugins.problem import Data
 from ..plugins.traits import Options
 from .api import Node
 from .clock import FrozenClock, untimed
+from .first_use import watch_compilers, watching_libraries
 from .global_random import seed_global_generators
 from .inbox import Inbox
 from .job import Job
@@ -66,15 +67,21 @@ class Runner:
     def prepare(self, data: Data) -> None:
         """Take the node's data and choose its options, before the clock starts."""
         job = self._job
+        options = job.options
+        if job.rules.clock == "virtual":
+            data = job.copier.copy(data, self._remarks.warnings)
+            options = job.copier.copy(options, self._remarks.warnings)
         self._data = data
         name = job.network.names[self.index]
         seed_global_generators(derive_seed(job.rules.seed, "global", name))
         if job.traits.prepare is not None:
             try:
-                self._chosen = job.traits.prepare(data, dict(job.options))
+                with watching_libraries():
+                    self._chosen = job.traits.prepare(data, dict(options))
             except InputError as error:
                 raise InputError(f"node {name}: {error}") from None
-        self._options = job.options | self._chosen
+        watch_compilers()
+        self._options = options | self._chosen
         if job.endpoints:
             self._options["endpoint"] = job.endpoints[self.index]
         for time, change in job.timeline.life(self.index):
