@@ -22,8 +22,6 @@ from .sequencing.sequencer import Sequencer
 from .sequencing.traffic import Traffic
 
 _TICK_S = 0.1
-# The global random generators belong to one node at a time, and so to one run.
-_one_run_at_a_time = threading.RLock()
 
 
 def run_virtual(recorder: Recorder, cancel: threading.Event) -> Outcome:
@@ -52,9 +50,8 @@ def _run(recorder: Recorder, cancel: threading.Event) -> Outcome:
     keep_freed_memory()
     # One BLAS thread, as in a node's own process: the same digits, and CPU time that is counted.
     with (
-        _one_run_at_a_time,
-        _thread_pools(len(sys.modules)).limit(limits=1),
         borrowed_generators(),
+        _thread_pools(len(sys.modules)).limit(limits=1),
         untimed_garbage_collection(len(job.network.nodes)),
     ):
         simulation = _Simulation(recorder, cancel)

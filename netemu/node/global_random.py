@@ -3,15 +3,20 @@
 import _random
 import ctypes
 import random
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from ..common.seeds import derive_seed
+from .first_use import watching_libraries
 from .torch_state import TorchState, borrowed_torch, seed_torch
 
 _TWISTER_BYTES = 624 * 4 + 4
+# The generators belong to one node at a time, and so to one run.
+_one_borrower = threading.RLock()
 
 
 def _memory(address: int, size: int) -> memoryview:
@@ -29,8 +34,9 @@ _numpy_state = _memory(_twister.ctypes.state_address, _TWISTER_BYTES)
 _use_in_numpy = np.random.set_bit_generator  # type: ignore[attr-defined]
 
 
-def seed_global_generators(seed: int) -> None:
+def seed_global_generators(run_seed: int, *purpose: object) -> None:
     """All that a node needs if it has its process to itself."""
+    seed = derive_seed(run_seed, *purpose)
     _use_in_numpy(_twister)
     random.seed(seed)
     np.random.seed([seed >> shift & 0xFFFFFFFF for shift in (0, 32, 64, 96)])
@@ -75,12 +81,21 @@ class GlobalRandom:
 @contextmanager
 def borrowed_generators() -> Iterator[None]:
     """Leave the caller's global generators as they were."""
-    python, generator = random.getstate(), np.random.get_bit_generator()  # type: ignore[attr-defined]
-    numpy = np.random.get_state(legacy=False)
-    try:
-        with borrowed_torch():
-            yield
-    finally:
-        random.setstate(python)
-        _use_in_numpy(generator)
-        np.random.set_state(numpy)
+    with _one_borrower:
+        python, generator = random.getstate(), np.random.get_bit_generator()  # type: ignore[attr-defined]
+        numpy = np.random.get_state(legacy=False)
+        try:
+            with borrowed_torch():
+                yield
+        finally:
+            random.setstate(python)
+            _use_in_numpy(generator)
+            np.random.set_state(numpy)
+
+
+@contextmanager
+def seeded_generators(run_seed: int, *purpose: object) -> Iterator[None]:
+    """For a problem's code, which must draw the same numbers in every process that runs it."""
+    with borrowed_generators(), watching_libraries():
+        seed_global_generators(run_seed, *purpose)
+        yield

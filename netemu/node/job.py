@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from ..plugins.problem import Data, Problem
 from ..plugins.traits import Options, Setting, Traits, traits_of
 from ..topology.graphs import strong_components
 from ..topology.linkspec import LinkSpec
@@ -13,6 +14,7 @@ from ..topology.timeline import Timeline
 from ..wire.nested import KeyOrder
 from .copies import Copier
 from .first_use import watching_libraries
+from .global_random import seed_global_generators
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,12 @@ class Job:
             return plain == bare and not network.nodes[target].downlink_bps
 
         return frozenset(filter(is_unshaped, network.successors[source]))
+
+    def share(self, problem: Problem, node: int) -> Data:
+        """The node's data, the same in any process even if they draw on the global generators."""
+        seed_global_generators(self.rules.seed, "share", self.position[node])
+        with watching_libraries():
+            return problem.node_data(self.position[node])
 
     def warm_up(self) -> None:
         if self.traits.warm_up is not None:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from math import inf
 
 from ..common.errors import InputError, MessageLost
-from ..common.seeds import derive_seed
 from ..common.tracebacks import describe_error
 from ..network.fates import ARRIVED, COPY, STRANDED
 from ..plugins.problem import Data
@@ -73,7 +72,7 @@ class Runner:
             options = job.copier.copy(options, self._remarks.warnings)
         self._data = data
         name = job.network.names[self.index]
-        seed_global_generators(derive_seed(job.rules.seed, "global", name))
+        seed_global_generators(job.rules.seed, "global", name)
         if job.traits.prepare is not None:
             try:
                 with watching_libraries():

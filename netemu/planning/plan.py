@@ -8,6 +8,7 @@ from typing import Any, get_args
 from ..common.errors import InputError, Unsuitable
 from ..common.specs import join_spec, parameters, split_spec
 from ..node.gateway import load_or_serve
+from ..node.global_random import borrowed_generators, seeded_generators
 from ..node.job import Job, Rules
 from ..plugins.problem import Data, Problem
 from ..plugins.registry import load_problem, name_of
@@ -36,10 +37,13 @@ class Plan:
 
     def share(self, node: int) -> Data:
         """The node's part of the problem, as it can travel."""
-        return Data() if self.problem is None else self.problem.node_data(self.job.position[node])
+        with borrowed_generators():
+            return Data() if self.problem is None else self.job.share(self.problem, node)
 
     def node_data(self, node: int) -> Data:
-        return Data() if self.problem is None else self.problem.restore(self.share(node))
+        """Call it with the global generators borrowed."""
+        problem = self.problem
+        return Data() if problem is None else problem.restore(self.job.share(problem, node))
 
     def warnings(self) -> list[str]:
         """What was assumed of the network, and options that have no effect."""
@@ -153,7 +157,8 @@ def make_plan(
         return Plan(config, job, name, None, None, {})
     problem_class, problem_options = load_problem(wanted, given)
     problem_name = name_of(wanted)
-    problem = (build or _build)(problem_class, setting.nodes, config.seed, problem_options)
+    with seeded_generators(config.seed, "problem"):
+        problem = (build or _build)(problem_class, setting.nodes, config.seed, problem_options)
     if traits.kinds and problem.kind not in traits.kinds:
         advice = getattr(problem, "kind_hint", "") or f"leave out --problem to use {traits.problem}"
         raise InputError(
