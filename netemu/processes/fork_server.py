@@ -24,6 +24,7 @@ from ..plugins.problem import Data
 from ..plugins.registry import installed, load_function, load_problem
 from .children import inherited_sockets
 from .connection import Connection
+from .inherited import noting_what_is_inherited, renew_unseeded_generators
 from .kernel_process import KernelProcess
 from .messages import Died, Exited, Order, Refused, decode, encode
 from .node_group import require_files
@@ -44,7 +45,8 @@ class _ForkServer:
         self._process = os.getpid()
 
     def start(self, order: Order) -> None:
-        with loading():  # no collection touches what was loaded, so its pages stay shared
+        # No collection touches what was loaded, so its pages stay shared.
+        with loading(), noting_what_is_inherited():
             job, make, load_data = self._load(order)
         for node in order.nodes:
             ours, theirs = socket.socketpair()
@@ -101,6 +103,7 @@ class _ForkServer:
             self._parent.socket.close()
             self._handover.close()
             try:
+                renew_unseeded_generators()
                 make(node, control).run(load_data)
             except EOFError:
                 pass

@@ -22,6 +22,7 @@ from ..plugins.problem import Data
 from ..results.lag import Lag
 from .access import Access
 from .connection import Connection
+from .inherited import flush_files
 from .messages import (
     Addresses,
     Bound,
@@ -190,6 +191,7 @@ class NodeProcess(ABC):
         sockets.receive()
         outbox.flush, outbox.on_round = lambda: None, None
         report = self._runner.report()
+        flush_files()
         dropped = sockets.dropped_frames, sockets.dropped_connections()
         lag = self._lags.to_message()
         self._tell(Report(report, outbox.rows, sockets.received_bytes, lag, *dropped))
