@@ -82,9 +82,9 @@ def run_programs(
         with closing(ControlSocket()) as control:
             namespaces = sandbox.build(plan, ForPrograms(control.folder, bool(links)))
             recorder.begin()
-            supervisor = Supervisor(recorder, sandbox, commands, programs.environment, show)
+            supervisor = Supervisor(recorder, sandbox, commands, programs.environment, show, cancel)
             steering = _ShellSteering(control, recorder, supervisor, cancel, namespaces)
-            outcome = supervisor.run(links, steering, cancel)
+            outcome = supervisor.run(links, steering)
     return recorder.finish(outcome)
 
 

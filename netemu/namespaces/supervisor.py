@@ -38,9 +38,11 @@ class Supervisor:
         commands: list[Command],
         environment: Mapping[str, str],
         show: Callable[[str, str], None],
+        cancel: threading.Event,
     ) -> None:
         assert recorder.folder is not None
         self._recorder, self._sandbox, self._show = recorder, sandbox, show
+        self._cancel = cancel
         self._network, self._folder = recorder.plan.job.network, recorder.folder
         self._commands = Commands(commands, self._network, sandbox, self._folder, environment)
         self._traffic = TrafficTables(self._network, self._folder)
@@ -59,9 +61,7 @@ class Supervisor:
     def link_counters(self) -> dict[str, Any]:
         return self._sandbox.count().links
 
-    def run(
-        self, links: set[tuple[int, int]], steering: Steering, cancel: threading.Event
-    ) -> Outcome:
+    def run(self, links: set[tuple[int, int]], steering: Steering) -> Outcome:
         outcome, commands, hosts = self._outcome, self._commands, host_names(self._network.names)
         self._sandbox.tell_switch(Start(self._epoch))
         if links:
@@ -73,7 +73,7 @@ class Supervisor:
                 f"the network is up until Ctrl-C; `netemu shell {hosts[0]}` opens a shell on a node"
             )
         try:
-            while outcome.error is None and not cancel.is_set():
+            while outcome.error is None and not self._cancel.is_set():
                 now = monotonic() - self._epoch
                 self._follow_crashes(now)
                 if awaited and all(self._is_over(command) for command in awaited):
@@ -82,18 +82,18 @@ class Supervisor:
                 self._listen()
                 steering.attend(monotonic() - self._epoch)
                 self._recorder.tick()
-            outcome.interrupted = cancel.is_set() and bool(awaited)
+            outcome.interrupted = self._cancel.is_set() and bool(awaited)
             ends = [each.ended for each in awaited if each.ended is not None]
             whole = awaited and len(ends) == len(awaited)
             outcome.wall_s = max(ends) if whole else monotonic() - self._epoch
-            self._let_servers_finish(cancel)
+            self._let_servers_finish()
             outcome.wall_s = max(outcome.wall_s, self._busy_after)
             self._stop_commands()
             self._record_counts(self._sandbox.count(last=True), outcome.wall_s)
             self._listen(0.0)
         except (RunFailed, OSError) as error:
             outcome.error = outcome.error or str(error)
-        commands.show_output(self._show, last=True)
+        commands.show_output(self._show_or_stop, last=True)
         write_commands(self._folder, self._network, commands.earlier + commands.all)
         outcome.exit_codes = exit_codes(commands.all)
         return outcome
@@ -123,13 +123,19 @@ class Supervisor:
                 self._sampled_at = message.time
             elif cause := self._commands.hear(message, self._epoch):
                 self._outcome.error = self._outcome.error or printable(cause)
-        self._commands.show_output(self._show)
+        self._commands.show_output(self._show_or_stop)
 
-    def _let_servers_finish(self, cancel: threading.Event) -> None:
+    def _show_or_stop(self, node: str, line: str) -> None:
+        try:
+            self._show(node, line)
+        except OSError:  # the reader has gone, as `head` or a closed terminal does
+            self._cancel.set()
+
+    def _let_servers_finish(self) -> None:
         """A program can end while what it wrote is still on its way."""
         began = monotonic() - self._epoch
         while any(command.running for command in self._commands.all) and not (
-            self._outcome.error or cancel.is_set() or self._quiet_at > began
+            self._outcome.error or self._cancel.is_set() or self._quiet_at > began
         ):
             if monotonic() - self._epoch > began + _DRAIN_S:
                 self._busy_after = began + _DRAIN_S

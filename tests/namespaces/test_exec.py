@@ -199,3 +199,14 @@ def test_a_system_that_forbids_namespaces_is_told_which_setting(start):
     inside = ("unshare", "--user", "--map-root-user", "sh", "-c", forbid, "sh")
     code, errors = start("exec", "line:nodes=2", wrap=lambda *words: (*inside, *words)).end()
     assert code == 2 and "user.max_user_namespaces is 0" in errors
+
+
+def test_the_run_ends_in_order_when_its_reader_goes_away(start, tmp_path):
+    chatter = "while :; do echo more; sleep 0.05; done"
+    run = start("exec", "line:nodes=2", "--on", "n0", chatter, "--out", "out")
+    run.stdout.readline()
+    run.stdout.close()
+    run.wait(60)
+    result = netemu.Result.load(tmp_path / "out")
+    assert (result.status, result.error) == ("interrupted", None)
+    assert rows(tmp_path / "out/commands.csv")[0]["stopped"] == "True"
