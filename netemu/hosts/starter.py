@@ -12,7 +12,7 @@ from ..common.errors import InputError
 
 _WAIT = "30s"
 _HINTS = {
-    127: "netemu is not on its PATH; install it there, or give its path with --remote-netemu",
+    127: "{program} was not found there; install it, or give its path with --remote-netemu",
     255: "`ssh {name} true` must work without a password",
 }
 
@@ -22,6 +22,7 @@ class Starter:
 
     def __init__(self, key: bytes) -> None:
         self._key = key
+        self._program = "netemu"
         self._processes: dict[subprocess.Popen[bytes], str] = {}
 
     def start_here(self, address: str) -> None:
@@ -32,7 +33,8 @@ class Starter:
             raise InputError(f"--ssh: {name} is not the name of a machine")
         # Machines that share this one's files find the same netemu and the same protocol file.
         scripts, folder = shlex.quote(sysconfig.get_path("scripts")), shlex.quote(os.getcwd())
-        program = shlex.quote(netemu or "netemu").replace("'~/", '"$HOME"\'/', 1)
+        self._program = netemu or "netemu"
+        program = shlex.quote(self._program).replace("'~/", '"$HOME"\'/', 1)
         arguments = shlex.join(_node(address, name.rpartition("@")[2]))
         script = (
             f'cd {folder} 2>/dev/null; PATH={scripts}:"$PATH":"$HOME"/.local/bin;'
@@ -56,7 +58,8 @@ class Starter:
     def require_running(self) -> None:
         for process, name in self._processes.items():
             if (code := process.poll()) is not None:
-                hint = _HINTS.get(code, "see its message above").format(name=name)
+                hint = _HINTS.get(code, "see its message above")
+                hint = hint.format(name=name, program=self._program)
                 raise InputError(f"cannot start netemu on {name} (exit code {code}): {hint}")
 
     def close(self) -> None:

@@ -33,6 +33,8 @@ from .steering import Steering
 
 _POLL_S = 0.05
 _LAST_WORDS_S = 2.0
+_PAUSE_S = 0.5
+"""The launcher looks up every `_POLL_S`, so a gap of this long means that it stood still."""
 
 Awaited = TypeVar("Awaited", bound=Message)
 
@@ -53,11 +55,13 @@ class Launcher:
         self._outcome = Outcome()
         self._living = set(self._job.network.participants)
         """The nodes whose processes have neither died nor made their report."""
+        self._dead: set[int] = set()
         self._working = set(self._living)
         self._done_at: dict[int, float] = {}
         self._heard: dict[int, float] = {}
         self._reports: dict[int, Report] = {}
         self._start = inf
+        self._paused_s = 0.0
         self._ending = False
 
     def run(self) -> Outcome:
@@ -77,7 +81,7 @@ class Launcher:
         self._await_all(Ready)
         self._recorder.begin()
         self._start = fleet.start()
-        steering = Steering(self._control, self._recorder, self._driver, self._cancel)
+        steering = Steering(self._control, self._recorder, self._driver, self._cancel, self._dead)
         try:
             with collecting_rarely(100_000):
                 self._watch(steering)
@@ -90,6 +94,11 @@ class Launcher:
         traffic.finish(outcome, last_rows)
         if any(self._driver.direct.values()):
             outcome.critical_path = None  # the engine did not time those messages
+        if self._paused_s and plan.config.clock == "raw":
+            outcome.warnings.append(
+                f"the launcher stood still for {format_duration(self._paused_s)}, as after Ctrl-Z;"
+                " on the raw clock, any wait of the nodes for it is part of the time"
+            )
         fleet.describe(outcome)
         return outcome
 
@@ -117,6 +126,8 @@ class Launcher:
         checked = monotonic()
         while outcome.error is None and self._living:
             now = monotonic()
+            if now > checked + _PAUSE_S and self._working:
+                self._paused_s += now - checked
             # Once every protocol has ended, nobody waits for what is still on its way.
             timeout = driver.dispatch(now - self._start if self._working else inf)
             if driver.ended:
@@ -169,6 +180,7 @@ class Launcher:
         if not nodes:
             return
         self._living.difference_update(nodes)
+        self._dead.update(nodes)
         self._outcome.add_casualty(self._job, nodes, cause)
         if self._outcome.error is None and not self._ending:
             self._working.difference_update(nodes)

@@ -1,6 +1,7 @@
 """The launcher's answers to `netemu ctl`."""
 
 import threading
+from collections.abc import Collection
 from dataclasses import asdict
 from math import ceil
 from typing import Any, Protocol
@@ -35,7 +36,10 @@ class Steering:
         recorder: Recorder,
         network: Steered,
         cancel: threading.Event,
+        dead: Collection[int] = (),
     ) -> None:
+        """`dead` comes to hold the nodes whose processes have died."""
+        self._dead = dead
         self._control = control
         self._recorder = recorder
         self._network = network
@@ -57,6 +61,10 @@ class Steering:
         if request.action == "event":
             at = ceil(1000 * network.soonest(wall)) + 1
             (event,) = parse_events([request.event | {"at": f"{at}ms"}], plan.job.network, "ctl")
+            for node in event.nodes:
+                if node in self._dead:
+                    name = plan.job.network.names[node]
+                    raise InputError(f"cannot {event.action} {name}: its process has died")
             require_ready_for(plan, event)
             network.steer(event)
             recorder.add_event(event)

@@ -214,3 +214,11 @@ def test_impossible_placements(offers, cause):
     )
     with pytest.raises(netemu.InputError, match=cause):
         place(network, offers)
+
+
+def test_a_remote_netemu_that_is_missing_is_named(cli, tmp_path, monkeypatch):
+    (tmp_path / "ssh").write_text("#!/bin/sh\nexit 127\n")
+    (tmp_path / "ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    where = ("--ssh", "a", "--listen", "127.0.0.1:0", "--remote-netemu", "/no/netemu")
+    assert "/no/netemu was not found there" in cli("up", "ring:nodes=3", *where).stderr

@@ -1,6 +1,7 @@
 """`netemu ctl` and `netemu up --serve`."""
 
 import json
+import time
 
 import msgpack
 import pytest
@@ -70,6 +71,27 @@ def test_ctl_crashes_and_restarts_a_node(start, cli, tmp_path, wait_until):
     cli("ctl", "stop", "--run", "run")
     launcher.end()
     assert netemu.Result.load(tmp_path / "run").metrics["l2_error"] < 0.1
+
+
+def test_ctl_does_not_restart_a_dead_process(start, cli, tmp_path):
+    arguments = ("-p", "consensus", "--rounds", 10**6, "--on-failure", "continue", "--out", "run")
+    launcher = start("up", "ring:nodes=3", *arguments)
+    family = launcher.family_once_running(tmp_path / "run")
+    min((each for each in family if not each.children()), key=lambda each: each.pid).kill()
+    assert "its process has died" in cli("ctl", "restart", "n0", "--run", "run").stderr
+    launcher.terminate()
+    launcher.end()
+
+
+def test_a_pause_of_the_launcher_on_the_raw_clock_is_told(start, cli, tmp_path):
+    arguments = ("-p", "consensus", "--rounds", 10**6, "--clock", "raw", "--out", "run")
+    launcher = start("up", "ring:nodes=3", *arguments)
+    launcher.family_once_running(tmp_path / "run")
+    launcher.suspend()
+    time.sleep(0.7)
+    launcher.resume()
+    cli("ctl", "stop", "--run", "run")
+    assert "the launcher stood still for" in launcher.end()[1]
 
 
 def test_other_programs_are_nodes(start, tmp_path, wait_until):
