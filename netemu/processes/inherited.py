@@ -11,7 +11,7 @@ from numpy.random import BitGenerator, bit_generator
 _BUFFERED = frozenset({io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom})
 
 _files: list[Any] = []
-_unseeded: list[BitGenerator] = []
+_unseeded: list[Any] = []
 
 
 @contextmanager
