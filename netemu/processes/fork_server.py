@@ -1,7 +1,8 @@
 """The fork server: loads everything once, forks a process for each of this host's nodes, and
 tells its parent when one ends. Run as `python -m netemu.processes.fork_server FD FD`.
 
-It never makes a ZeroMQ context or a BLAS thread, because neither survives a fork.
+It never makes a ZeroMQ context or a BLAS thread, because neither survives a fork. If a protocol
+starts threads as it loads, as JAX does, the server begins again and each node loads for itself.
 """
 
 import os
@@ -10,14 +11,23 @@ import select
 import signal
 import socket
 import sys
+import tempfile
 from collections.abc import Callable
+from functools import cache
 from typing import Any, NoReturn
 
 from ..common.collector import loading
 from ..common.errors import InputError, RunFailed
-from ..common.system import end_with_parent, keep_freed_memory, usable_cores, wake_on_time
+from ..common.system import (
+    end_with_parent,
+    keep_freed_memory,
+    thread_ids,
+    usable_cores,
+    wake_on_time,
+)
 from ..common.tracebacks import describe_error
 from ..node.gateway import load_or_serve
+from ..node.global_random import seeded_generators
 from ..node.job import Job
 from ..node.rehearsal import rehearse
 from ..plugins.problem import Data
@@ -32,6 +42,9 @@ from .node_process import NodeProcess, PacedProcess
 from .raw_process import RawProcess
 
 _Maker = Callable[[int, Connection], NodeProcess]
+_Loaded = tuple[Job, _Maker, Callable[[int], Data]]
+_ORDER_BYTES = "NETEMU_ORDER_BYTES"
+"""Set for a server that has begun again: its standard input starts with an order of this length."""
 
 
 class _ForkServer:
@@ -44,25 +57,34 @@ class _ForkServer:
         """By process id."""
         self._process = os.getpid()
 
-    def start(self, order: Order) -> None:
-        # No collection touches what was loaded, so its pages stay shared.
-        with loading(), noting_what_is_inherited():
-            job, make, load_data = self._load(order)
+    def start(self, order: Order, load_once: bool) -> None:
+        pickled = b"" if order.import_path is None else sys.stdin.buffer.read()
+
+        @cache
+        def load() -> _Loaded:
+            # No collection touches what was loaded, so its pages stay shared.
+            with loading(), noting_what_is_inherited():
+                return self._load(order, pickled)
+
+        if load_once:
+            load()
+            if len(thread_ids()) > 1:
+                _begin_again(order, pickled)
         for node in order.nodes:
             ours, theirs = socket.socketpair()
             with ours:
                 socket.send_fds(self._handover, [b"%d" % node], [ours.fileno()])
             if (process := os.fork()) == 0:
-                self._become_node(job, node, Connection(theirs), make, load_data)
+                self._become_node(node, Connection(theirs), load)
             self._nodes[process] = node
             theirs.close()
 
-    def _load(self, order: Order) -> tuple[Job, _Maker, Callable[[int], Data]]:
+    def _load(self, order: Order, pickled: bytes) -> _Loaded:
         objects: dict[str, Any] = {}
         if order.import_path is not None:
             # The caller's own objects, on a pipe that only its process holds.
             sys.path += order.import_path
-            objects = {k: pickle.loads(part) for k, part in pickle.load(sys.stdin.buffer).items()}
+            objects = {k: pickle.loads(part) for k, part in pickle.loads(pickled).items()}
         protocol = load_or_serve(objects.get("protocol", order.protocol))
         job = Job.from_message(order.job, *protocol, objects.get("codec", order.codec))
         load_data = _data_source(job, order, objects.get("problem"))
@@ -89,26 +111,22 @@ class _ForkServer:
 
         return job, make, load_data
 
-    def _become_node(
-        self,
-        job: Job,
-        node: int,
-        control: Connection,
-        make: _Maker,
-        load_data: Callable[[int], Data],
-    ) -> NoReturn:
+    def _become_node(self, node: int, control: Connection, load: Callable[[], _Loaded]) -> NoReturn:
         try:
             end_with_parent(signal.SIGKILL)
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             self._parent.socket.close()
             self._handover.close()
+            who = "cannot start the nodes"
             try:
+                job, make, load_data = load()
+                who = f"node {job.network.names[node]}"
                 renew_unseeded_generators()
                 make(node, control).run(load_data)
             except EOFError:
                 pass
             except Exception as error:
-                control.send(_complaint(error, f"node {job.network.names[node]}", [node]))
+                control.send(_complaint(error, who, [node]))
             while True:  # stay until the run ends, so that an exit always means a death
                 control.receive()
         finally:
@@ -152,16 +170,27 @@ class _ForkServer:
             os.killpg(self._process, signal.SIGKILL)
 
 
+def _begin_again(order: Order, pickled: bytes) -> NoReturn:
+    """A forked node would wait for ever on threads that it does not have."""
+    message = encode(order)
+    with tempfile.TemporaryFile() as file:
+        file.writelines((message, pickled))
+        file.seek(0)
+        os.dup2(file.fileno(), 0)
+        os.execve(sys.executable, sys.orig_argv, os.environ | {_ORDER_BYTES: str(len(message))})
+
+
 def _data_source(job: Job, order: Order, problem: Any) -> Callable[[int], Data]:
     if problem is None and order.problem is None:
         return lambda node: Data()
     if problem is None and order.problem is not None and order.problem_options is not None:
         make, options = load_problem(order.problem, order.problem_options)
-        problem = make(job.setting.nodes, job.rules.seed, **options)
+        with seeded_generators(job.rules.seed, "problem"):
+            problem = make(job.setting.nodes, job.rules.seed, **options)
     if order.shares:
         restore = (problem or _problem_class(str(order.problem))).restore
         return lambda node: restore(Data(order.shares[node]))
-    return lambda node: problem.restore(problem.node_data(job.position[node]))
+    return lambda node: problem.restore(job.share(problem, node))
 
 
 def _problem_class(name: str) -> Any:
@@ -186,10 +215,11 @@ def main() -> None:
     signal.signal(signal.SIGTERM, server.end)
     end_with_parent(signal.SIGTERM)
     try:
-        order = decode(parent.receive()[0])
+        length = os.environ.pop(_ORDER_BYTES, None)
+        order = decode(sys.stdin.buffer.read(int(length)) if length else parent.receive()[0])
         assert isinstance(order, Order)
         try:
-            server.start(order)
+            server.start(order, load_once=not length)
         except Exception as error:
             parent.send(_complaint(error, "cannot start the nodes", order.nodes))
         server.watch()
