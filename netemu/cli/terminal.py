@@ -31,6 +31,8 @@ def take_over_terminal(quiet: bool = False) -> threading.Event:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) == signal.SIG_DFL:
             signal.signal(ending, lambda *_: signal.raise_signal(signal.SIGINT))
+    # A protocol's multiprocessing.Pool ends its workers with SIGTERM.
+    os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     interrupted = threading.Event()
 
     def on_interrupt(*_: object) -> None:

@@ -39,7 +39,8 @@ def seed_global_generators(run_seed: int, *purpose: object) -> None:
     seed = derive_seed(run_seed, *purpose)
     _use_in_numpy(_twister)
     random.seed(seed)
-    np.random.seed([seed >> shift & 0xFFFFFFFF for shift in (0, 32, 64, 96)])
+    # One word more, or both would be the same Mersenne Twister with the same key.
+    np.random.seed([*(seed >> shift & 0xFFFFFFFF for shift in (0, 32, 64, 96)), 1])
     seed_torch(seed)
 
 

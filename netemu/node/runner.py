@@ -211,9 +211,10 @@ class Runner:
 
     def _hear_news(self, time: float, kind: int, peer: int, incarnation: int) -> None:
         if kind in (CRASH, RESTART):
-            self._events.append(
-                self.loop.at(time, self._crash if kind == CRASH else self._restart, time)
-            )
+            event = self.loop.at(time, self._crash if kind == CRASH else self._restart, time)
+            # Like an event of the topology, it follows from nothing that the node waited for.
+            event.cause, event.compute = None, 0.0
+            self._events.append(event)
         elif self._peers.hear(kind, peer, incarnation):
             if kind != FINISHED and not self._incarnation:
                 sends = self.state in ("running", "finished")

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..common.errors import RunFailed
 from ..common.tracebacks import describe_error
+from ..node.clock import untimed
 from ..node.messages import Row
 from ..planning.plan import Plan
 from ..plugins.problem import Direction
@@ -188,7 +189,8 @@ class Scorer:
     def _ask(self, method: str, estimates: np.ndarray, intercepts: np.ndarray) -> dict[str, Any]:
         assert self._problem is not None
         extra = (intercepts,) if self._problem.has_intercept else ()
-        return dict(getattr(self._problem, method)(estimates, *extra))
+        with untimed():  # or the next node would pay for the threads that it uses
+            return dict(getattr(self._problem, method)(estimates, *extra))
 
     def _direction(self, name: str) -> Direction | None:
         return direction_of(name, self._problem.directions if self._problem else {})

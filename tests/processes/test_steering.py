@@ -73,6 +73,20 @@ def test_ctl_crashes_and_restarts_a_node(start, cli, tmp_path, wait_until):
     assert netemu.Result.load(tmp_path / "run").metrics["l2_error"] < 0.1
 
 
+def test_a_restart_by_ctl_has_the_bottleneck_of_its_replay(start, cli, tmp_path, wait_until):
+    options = ("--on-failure", "continue", "--compute", "none", "--rounds", 10**6, "--out", "run")
+    launcher = start("up", "ring:nodes=3", "-p", "consensus", *options)
+    launcher.family_once_running(tmp_path / "run")
+    crash = cli("ctl", "crash", "n1", "--for", "100ms", "--run", "run", "--json")
+    restart = json.loads(crash.stdout)["at"] + 0.1
+    counters = ("ctl", "counters", "--run", "run", "--json")
+    wait_until(lambda: json.loads(cli(*counters).stdout)["time_s"] > restart + 0.1)
+    launcher.terminate()
+    launcher.end()
+    waiting = netemu.Result.load(tmp_path / "run").bottleneck["by_cause"]["waiting"]
+    assert waiting == pytest.approx(restart, abs=0.011)
+
+
 def test_ctl_does_not_restart_a_dead_process(start, cli, tmp_path):
     arguments = ("-p", "consensus", "--rounds", 10**6, "--on-failure", "continue", "--out", "run")
     launcher = start("up", "ring:nodes=3", *arguments)
