@@ -111,6 +111,12 @@ def thread_ids() -> list[int]:
     return []
 
 
+def thread_name(thread: int) -> str:
+    with suppress(OSError):
+        return Path(f"/proc/self/task/{thread}/comm").read_text(errors="replace").strip()
+    return ""
+
+
 def child_ids(thread: str = "thread-self") -> list[int]:
     """The living processes that this thread has started."""
     with suppress(OSError), open(f"/proc/{thread}/children", "rb") as file:

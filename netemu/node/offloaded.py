@@ -1,9 +1,7 @@
 """CPU time that a protocol spends in other threads and in subprocesses."""
 
 import threading
-from contextlib import suppress
 from itertools import dropwhile
-from pathlib import Path
 from time import process_time, thread_time
 
 from ..common import system
@@ -26,17 +24,11 @@ def cpu_elsewhere() -> float:
 def _pool_threads() -> set[int | None]:
     """Threads that work for whoever calls on them: those of Python's pools, and JAX's."""
     python = {thread.native_id: thread.name for thread in threading.enumerate()}
-    native = {each: _thread_name(each) for each in system.thread_ids() if each not in python}
+    native = {each: system.thread_name(each) for each in system.thread_ids() if each not in python}
     # They are listed oldest first, and JAX names only the first of those that it starts.
     since_jax = dropwhile(lambda each: not native[each].startswith("tf_XLA"), native)
     pools = {each for each, name in python.items() if name.startswith("ThreadPool")}
     return pools | {each for each in since_jax if not native[each].startswith("ZMQ")}
-
-
-def _thread_name(thread: int) -> str:
-    with suppress(OSError):
-        return Path(f"/proc/self/task/{thread}/comm").read_text(errors="replace")
-    return ""
 
 
 class OffloadedCpu:

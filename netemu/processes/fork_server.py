@@ -22,6 +22,7 @@ from ..common.system import (
     end_with_parent,
     keep_freed_memory,
     thread_ids,
+    thread_name,
     usable_cores,
     wake_on_time,
 )
@@ -43,6 +44,8 @@ from .raw_process import RawProcess
 
 _Maker = Callable[[int, Connection], NodeProcess]
 _Loaded = tuple[Job, _Maker, Callable[[int], Data]]
+_SURVIVES_A_FORK = "jemalloc_bg_thd"
+"""The thread of pyarrow's allocator, which pandas starts. Nothing ever waits for it."""
 _ORDER_BYTES = "NETEMU_ORDER_BYTES"
 """Set for a server that has begun again: its standard input starts with an order of this length."""
 
@@ -68,7 +71,7 @@ class _ForkServer:
 
         if load_once:
             load()
-            if len(thread_ids()) > 1:
+            if sum(thread_name(thread) != _SURVIVES_A_FORK for thread in thread_ids()) > 1:
                 _begin_again(order, pickled)
         for node in order.nodes:
             ours, theirs = socket.socketpair()

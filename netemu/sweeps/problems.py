@@ -55,7 +55,7 @@ def _remembering(problem: Problem) -> Problem:
             if size * getattr(problem, "nodes", 1) > _LARGEST_KEPT_BYTES:
                 return share
             kept[index] = share
-        return copy.deepcopy(kept[index])  # a protocol may write to its data
+        return copy.copy(kept[index])  # each node copies the arrays for itself
 
     problem.node_data = node_data  # type: ignore[method-assign]
     return problem

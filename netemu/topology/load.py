@@ -1,6 +1,5 @@
 """From whatever a user calls a topology to a Network."""
 
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -105,12 +104,6 @@ def _load_named(name: str, options: dict[str, str], seed: int) -> Network:
         if path.suffix or os.sep in name:
             raise InputError(f"there is no file {name}")
         raise InputError(unknown("topology", name, [*known, *GENERATORS]))
-    if path.name == "network.json" and (path.parent / "summary.json").exists():
-        check_keys(options, ["weights"], name)
-        try:
-            return Network.from_dict(json.loads(path.read_bytes()))
-        except (OSError, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{name} is not a run's network: {error}") from None
     if not is_yaml(path):
         from .importers.formats import import_file
 
