@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from time import monotonic, thread_time
 
 from ..common.collector import collecting_rarely
-from .offloaded import OffloadedCpu, cpu_elsewhere
+from .offloaded import OffloadedCpu
 
 # Reading other threads' CPU time is slow, so it waits for a sign that there may be some.
 _BLOCKED_S = 2e-4
@@ -62,6 +62,7 @@ class CpuClock(FrozenClock):
         self._factor = factor
         self._offloaded = offloaded
         self._untimed = _this_thread.untimed
+        self._untimed.offloaded = offloaded
         self._cpu: float | None = None
         self._wall = 0.0
 
@@ -71,6 +72,8 @@ class CpuClock(FrozenClock):
         self._cpu = thread_time() - untimed
 
     def stop(self) -> None:
+        if self._untimed.depth:
+            self._untimed.awaited = True
         if self._cpu is not None:
             self.now()
             self._cpu = None
@@ -80,7 +83,7 @@ class CpuClock(FrozenClock):
 
     def now(self) -> float:
         began = self._cpu
-        if began is None:
+        if began is None or self._untimed.depth:
             return self.time
         untimed = self._untimed.seconds
         self._cpu = cpu = thread_time() - untimed
@@ -91,7 +94,7 @@ class CpuClock(FrozenClock):
         if background_work or (
             elapsed > _BLOCKED_S and (elapsed > used + _BLOCKED_S or elapsed > _LONG_S)
         ):
-            used += self._offloaded.collect(elapsed, self._untimed.take_elsewhere())
+            used += self._offloaded.collect(elapsed)
             self.start()
         if used > 0.0:
             used *= self._factor
@@ -141,29 +144,30 @@ class _Untimed:
     seconds = 0.0
     depth = 0
     since = 0.0
-    _elsewhere = _elsewhere_since = 0.0
+    awaited = False
+    """Whether a node has given up its turn inside a block."""
+    offloaded: OffloadedCpu | None = None
+    """That of the thread's latest run."""
+    _paused: OffloadedCpu | None = None
 
     def begin(self, whole_process: bool) -> None:
         """With `whole_process`, what other threads and processes do is left out too."""
         self.depth += 1
         if self.depth == 1:
             self.since = thread_time()
-            if whole_process:
+            if whole_process and self.offloaded is not None:
                 _finish_background_work()
-                self._elsewhere_since = cpu_elsewhere()
+                self._paused = self.offloaded
+                self._paused.pause()
 
-    def end(self, whole_process: bool) -> None:
+    def end(self) -> None:
         if self.depth == 1:
-            if whole_process:
+            if self._paused is not None:
                 _finish_background_work()
-                self._elsewhere += cpu_elsewhere() - self._elsewhere_since
+                self._paused.resume()
+                self._paused = None
             self.seconds += thread_time() - self.since
         self.depth = max(self.depth - 1, 0)
-
-    def take_elsewhere(self) -> float:
-        """What other threads and processes have used in untimed blocks, since the last call."""
-        seconds, self._elsewhere = self._elsewhere, 0.0
-        return max(seconds, 0.0)
 
 
 def _finish_background_work() -> None:
@@ -182,11 +186,11 @@ _this_thread = _ThreadState()
 
 
 def begin_untimed() -> None:
-    _this_thread.untimed.begin(True)
+    _this_thread.untimed.begin(whole_process=True)
 
 
 def end_untimed() -> None:
-    _this_thread.untimed.end(True)
+    _this_thread.untimed.end()
 
 
 @contextmanager
@@ -197,6 +201,13 @@ def untimed() -> Iterator[None]:
         yield
     finally:
         end_untimed()
+        account = _this_thread.untimed
+        awaited, account.awaited = account.awaited, account.awaited and account.depth > 0
+    if awaited:
+        raise RuntimeError(
+            "a protocol awaited inside `with netemu.untimed()`, which would have stopped the clock"
+            " for other work too; end the block first"
+        )
 
 
 @contextmanager
@@ -204,8 +215,10 @@ def untimed_garbage_collection(nodes: int = 1) -> Iterator[None]:
     """A collection sweeps up after every node and the emulator, so no one node pays for it."""
 
     def on_collection(phase: str, _: object) -> None:
-        account = _this_thread.untimed
-        (account.begin if phase == "start" else account.end)(False)
+        if phase == "start":
+            _this_thread.untimed.begin(whole_process=False)
+        else:
+            _this_thread.untimed.end()
 
     gc.callbacks.append(on_collection)
     try:

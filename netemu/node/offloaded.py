@@ -16,11 +16,6 @@ def emulator_thread() -> None:
     _emulator_threads.add(threading.get_native_id())
 
 
-def cpu_elsewhere() -> float:
-    """A quick total of what other threads, and child processes that have ended, have used."""
-    return process_time() - thread_time() + system.ended_children_cpu()
-
-
 def _pool_threads() -> set[int | None]:
     """Threads that work for whoever calls on them: those of Python's pools, and JAX's."""
     python = {thread.native_id: thread.name for thread in threading.enumerate()}
@@ -41,20 +36,29 @@ class OffloadedCpu:
         self._foreign = dict.fromkeys(set(system.thread_ids()) - pools - {self._own}, 0.0)
         self._older_children = set(system.child_ids())
         self._cores = system.usable_cores()
+        self._children: set[int] = set()
         self._counted = self._total()
 
-    def collect(self, elapsed: float, untimed: float = 0.0) -> float:
-        """Seconds since the last call, less `untimed`, but at most `elapsed` on every core."""
+    def collect(self, elapsed: float) -> float:
+        """Seconds since the last call, but no more than fit in `elapsed` on every core."""
+        self._children = set(system.child_ids()) - self._older_children
         fresh = self._total() - self._counted
         if fresh > _NOISE_S:
             self._counted += fresh
-            return min(max(fresh - untimed, 0.0), elapsed * self._cores)
+            return min(fresh, elapsed * self._cores)
         return 0.0
+
+    def pause(self) -> None:
+        """What is used until `resume` is not collected."""
+        self._counted -= self._total()
+
+    def resume(self) -> None:
+        self._counted += self._total()
 
     def _total(self) -> float:
         foreign = self._foreign
         for thread in (foreign.keys() | _emulator_threads) - {self._own}:
             foreign[thread] = system.thread_cpu(thread) or foreign.get(thread, 0.0)
         threads = process_time() - thread_time() - sum(foreign.values())
-        living = set(system.child_ids()) - self._older_children
-        return threads + system.ended_children_cpu() + sum(map(system.process_tree_cpu, living))
+        living = sum(map(system.process_tree_cpu, self._children))
+        return threads + system.ended_children_cpu() + living

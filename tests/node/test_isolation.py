@@ -87,6 +87,29 @@ def test_work_in_threads_and_subprocesses_counts_once(clock, how):
     assert result.notes.get("midway", 1) >= 0.099
 
 
+def test_untimed_threads_before_a_run_excuse_none_in_it():
+    with netemu.untimed(), ThreadPoolExecutor(1) as pool:
+        pool.submit(burn).result()
+    result = netemu.run("line:nodes=2", partial(offload, how="pool"), clock="virtual")
+    assert result.compute_s >= 0.099
+
+
+def test_an_untimed_block_may_read_the_clock_but_not_wait():
+    async def look(node, wait: bool):
+        with netemu.untimed():
+            burn(0.05)
+            node.note(now=node.now() < 0.01)
+            if wait:
+                await node.exchange(0)
+
+    result = netemu.run("line:nodes=2", partial(look, wait=False), clock="virtual")
+    assert result.notes["now"] is True
+    assert result.compute_s < 0.01
+    with pytest.raises(netemu.RunFailed, match="awaited inside"):
+        netemu.run("line:nodes=2", partial(look, wait=True), clock="virtual")
+    assert netemu.run("line:nodes=2", partial(offload, how="to_thread"), clock="virtual").compute_s
+
+
 def test_the_callers_own_threads_are_not_charged():
     async def nap(node):
         time.sleep(0.1)
