@@ -1,15 +1,12 @@
 """Sweeps as the command line does them."""
 
 import json
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from ..common.errors import InputError, unknown
-from ..reports import sweep
-from ..reports.writing import write_report
+from ..reports import sweep, writing  # noqa: F401 (loaded with the rest, before any collection)
 from ..results.folder import claim_folder, jsonable
-from ..sweeps.api import run_sweep
 from ..sweeps.experiment import keys_from_flags, shipped_experiments
 from ..sweeps.words import closing_text
 from ..sweeps.workers import start_workers
@@ -42,18 +39,11 @@ def reproduce(
             raise InputError(unknown("experiment", name, [*groups, *shipped]))
         chosen += matching
     resumed = out is not None and any((out / name / "sweep.json").exists() for name in chosen)
-    completed, reports = True, []
-    # The workers go on to the next experiment while the last one's report is drawn.
-    with start_workers(scheduler, jobs) as workers, ThreadPoolExecutor(1) as drawing:
+    completed = True
+    with start_workers(scheduler, jobs) as workers:
         folder = out if out and resumed else claim_folder(out, "sweeps", "-".join(names))
         for name in dict.fromkeys(chosen):
-            with sweep_display() as show:
-                result = run_sweep(
-                    shipped[name], out=folder / name, workers=workers, on_progress=show, **options
-                )
-            print(closing_text(result), end="\n\n", flush=True)
-            completed &= bool(result.table["completed"].any())
-            reports.append(drawing.submit(write_report, result, folder / name))
-    for report in reports:
-        report.result()
+            options |= {"out": folder / name, "workers": workers}
+            completed &= sweep_in_terminal(shipped[name], **options)
+            print()
     return completed

@@ -18,6 +18,8 @@ _FONT_SIZE = 10
 _AXIS_ROOM, _GAP = 48, 14
 _PNG_DPI = 250
 NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_FOR_HOVERING = re.compile(r'<path [^<>]* opacity="0"/>')
+"""Unseen points, which would make a PDF ten times as large."""
 _SIZE = re.compile(r'width="([\d.]+)" height="([\d.]+)" viewBox="[^"]*"')
 
 
@@ -37,7 +39,7 @@ def as_svg(figure: Figure, view: str, columns: int) -> str:
         width = max(width - (drawn - room) / across, 60)
     scale = WIDTH_PT[columns] / drawn
     size = f'width="{WIDTH_PT[columns]:g}pt" height="{height * scale:.1f}pt"'
-    svg = NOT_XML.sub("\ufffd", svg)
+    svg = NOT_XML.sub("\ufffd", _FOR_HOVERING.sub("", svg))
     return _SIZE.sub(f'{size} viewBox="0 0 {drawn:g} {height:g}"', svg, count=1)
 
 

@@ -103,7 +103,7 @@ def write_array(
     # A NaN or infinity must arrive, or a run that has diverged would look well.
     lossy = not scheme.exact and flat.dtype.kind == "f" and len(flat) and np.isfinite(flat).all()
     if lossy and scheme.own:
-        header = _header(array.dtype, array.shape, ALL, LABELLED if scheme.label else OWN)
+        header = array_header(array.dtype, array.shape, ALL, LABELLED if scheme.label else OWN)
         return [header, scheme.label, encode_with(scheme.own, array, rng())]
     if lossy and positions is None:
         positions, seed = _lossy_support(flat, scheme, rng)
@@ -119,7 +119,7 @@ def write_array(
     if halved and len(data) > 2 * len(values) and (halves := write_bfloat16(values)):
         coding, data = BFLOAT16, halves
     if seed is not None:
-        header = _header(array.dtype, array.shape, SEEDED, coding)
+        header = array_header(array.dtype, array.shape, SEEDED, coding)
         return [header, _SEED.pack(seed), varint(len(values)), data]
     form = coding | SIGNS if signs else coding
     return [_start(array, positions, form, bool(lossy)), data, signs]
@@ -136,7 +136,7 @@ def write_changes(changes: np.ndarray) -> bytes:
 
 def sparse_pays(size: int, count: int, bits: int, tight: bool, extra_bytes: int = 0) -> bool:
     """Whether naming `count` of `size` entries takes less than the zeros, at `bits` each."""
-    return _positions_plan(size, count, tight)[1] + extra_bytes < (size - count) * bits // 8
+    return positions_plan(size, count, tight)[1] + extra_bytes < (size - count) * bits // 8
 
 
 def read_array(data: Bytes, allowance: int, own: Codec | None = None) -> Entries:
@@ -239,24 +239,24 @@ def _write_values(values: np.ndarray, coding: int, bits: int, rng: Rng) -> tuple
 def _start(array: np.ndarray, positions: np.ndarray | None, form: int, tight: bool) -> bytes:
     """What comes before the values: the header and the positions."""
     if positions is None:
-        return _header(array.dtype, array.shape, ALL, form)
-    index_bits = _positions_plan(array.size, len(positions), tight)[0]
+        return array_header(array.dtype, array.shape, ALL, form)
+    index_bits = positions_plan(array.size, len(positions), tight)[0]
     if index_bits:
         listed = bytes((index_bits,)) + varint(len(positions)) + squeeze(positions, index_bits)
-        return _header(array.dtype, array.shape, LIST, form) + listed
+        return array_header(array.dtype, array.shape, LIST, form) + listed
     bitmap = np.zeros(array.size, np.uint8)
     bitmap[positions] = 1
-    return _header(array.dtype, array.shape, BITMAP, form) + squeeze(bitmap, 1)
+    return array_header(array.dtype, array.shape, BITMAP, form) + squeeze(bitmap, 1)
 
 
 @lru_cache(maxsize=1024)
-def _header(dtype: np.dtype, shape: tuple[int, ...], listing: int, form: int) -> bytes:
+def array_header(dtype: np.dtype, shape: tuple[int, ...], listing: int, form: int) -> bytes:
     start = bytes((DTYPE_CODES[dtype], listing << 4 | form, len(shape)))
     return start + b"".join(map(varint, shape))
 
 
 @lru_cache(maxsize=1024)
-def _positions_plan(size: int, count: int, tight: bool) -> tuple[int, int]:
+def positions_plan(size: int, count: int, tight: bool) -> tuple[int, int]:
     """The bits of an index, or 0 where a bitmap is smaller, and the bytes that this takes.
 
     Beside 8-byte values a few spare bits matter little, and whole bytes are much quicker.

@@ -18,7 +18,7 @@ from .schemes import AUTO, DENSE, CodecSpec, Scheme, parse_scheme
 from .schemes import CODECS as CODECS
 from .sparse import read_sparse, write_sparse
 from .values import write_raw
-from .vectors import read_sparse_vector
+from .vectors import read_sparse_vector, write_sparse_vector
 from .views import array_view
 
 VECTOR, ARRAY, DIFFERENCE, SPARSE = 1, 2, 3, 4
@@ -58,10 +58,12 @@ class PayloadCodec:
         # Short float64 vectors are the commonest payload by far.
         if type(value) is np.ndarray and value.dtype is _FLOAT64 and value.ndim == 1:
             size, scheme = len(value), self._scheme
-            if size < _SHORT_VECTOR and (
-                scheme is DENSE or (scheme is AUTO and np.count_nonzero(value) == size)
-            ):
-                return _vector_header(size) + value.tobytes()
+            if size < _SHORT_VECTOR and (scheme is AUTO or scheme is DENSE):
+                count = size if scheme is DENSE else int(np.count_nonzero(value))
+                if count == size:
+                    return _vector_header(size) + value.tobytes()
+                if (fields := write_sparse_vector(value, count)) and len(fields) < 8 * size:
+                    return extension_header(ARRAY, len(fields)) + fields
         message = _Message(self._sent.get(stream, ()))
         payload = write_value(value, lambda array: self._write(array, message))
         message.commit(self._sent, stream)

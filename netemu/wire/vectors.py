@@ -1,17 +1,45 @@
-"""A quick way to read a short sparse float64 vector, which sparse recovery sends each round.
+"""A quick way with a short sparse float64 vector, which sparse recovery sends each round.
 
-It reads a corner of the layout in arrays.py, and leaves all else, and every complaint, to that.
+It knows a corner of the layout in arrays.py, and leaves all else, and every complaint, to that.
 """
+
+from functools import lru_cache
 
 import numpy as np
 
-from .arrays import BITMAP, LIST, SIGNS
+from .arrays import BITMAP, LIST, SIGNS, array_header, positions_plan, sparse_pays
 from .bits import Bytes
+from .reader import varint
+from .values import RAW
 
 _INDEX_TYPES: dict[int, np.dtype] = {8: np.dtype("u1"), 16: np.dtype("<u2")}
 _FLOAT64, _OCTET = np.dtype("<f8"), np.dtype("u1")
 _FORMS = frozenset(listing << 4 | signs for listing in (BITMAP, LIST) for signs in (0, SIGNS))
 _SIGNED_ZEROS = np.array([0.0, -0.0])
+
+
+def write_sparse_vector(x: np.ndarray, count: int) -> bytes | None:
+    """The fields of `x`, which has `count` non-zero entries, or None if it is of another kind."""
+    layout = _layout(len(x), count)
+    if layout is None or np.count_nonzero(x.view(np.uint64)) != count:  # some zeros are negative
+        return None
+    (start, index_type), present = layout, x != 0
+    positions = present.nonzero()[0]
+    if index_type is None:
+        return start + np.packbits(present, None, "little").tobytes() + x[positions].tobytes()
+    return start + positions.astype(index_type).tobytes() + x[positions].tobytes()
+
+
+@lru_cache(maxsize=1024)
+def _layout(size: int, count: int) -> tuple[bytes, np.dtype | None] | None:
+    """What comes before the positions, and their type, or None for a bitmap."""
+    if not sparse_pays(size, count, 64, False):
+        return None
+    bits = positions_plan(size, count, False)[0]
+    if not bits:
+        return array_header(_FLOAT64, (size,), BITMAP, RAW), None
+    start = array_header(_FLOAT64, (size,), LIST, RAW) + bytes((bits,)) + varint(count)
+    return start, _INDEX_TYPES[bits]
 
 
 def read_sparse_vector(payload: Bytes, at: int) -> np.ndarray | None:

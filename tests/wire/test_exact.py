@@ -162,3 +162,17 @@ def test_packing_refuses_what_does_not_fit():
         netemu.pack_bits([0.5], 2)
     with pytest.raises(ValueError, match="2 bytes are not 9 values"):
         netemu.unpack_bits(b"ab", 2, 9)
+
+
+@given(
+    st.integers(1, 3000),
+    st.floats(0, 1),
+    st.sampled_from([0.0, -0.0, np.nan]),
+    st.sampled_from([1, 2]),
+)
+def test_a_lone_vector_is_written_as_one_in_a_list_is(size, density, special, stride):
+    rng = np.random.default_rng(size)
+    x = np.where(rng.random(size) < density**3, rng.standard_normal(size), 0.0)
+    x[0] = special
+    codec = make_codec("auto", 0)
+    assert b"\x91" + codec.encode(x[::stride], None) == codec.encode([x[::stride]], None)
