@@ -56,7 +56,7 @@ class PayloadCodec:
     def encode(self, value: Any, stream: Hashable) -> bytes:
         """The payload for `value`. Raises TypeError for a type that cannot be sent."""
         # Short float64 vectors are the commonest payload by far.
-        if type(value) is np.ndarray and value.dtype is _FLOAT64 and value.ndim == 1:
+        if type(value) is np.ndarray and value.dtype == _FLOAT64 and value.ndim == 1:
             size, scheme = len(value), self._scheme
             if size < _SHORT_VECTOR and (scheme is AUTO or scheme is DENSE):
                 count = size if scheme is DENSE else int(np.count_nonzero(value))

@@ -23,7 +23,7 @@ def weighted_sum(values: Sequence[Any], weights: Sequence[float]) -> Any:
     if type(first) is np.ndarray and first.ndim == 1 and len(first) <= _BLOCK:
         try:
             stacked = np.array(values)
-            if stacked.dtype is _FLOAT64:
+            if stacked.dtype == _FLOAT64:
                 return np.array(weights).dot(stacked)
         except (ValueError, TypeError, RuntimeError):
             pass  # the general path says what is wrong
@@ -58,7 +58,7 @@ class KeyOrder:
 
 def flattened(value: Any, order: KeyOrder | None = None) -> np.ndarray:
     """A new vector of all the entries in order: float32 if every part is, and else float64."""
-    if type(value) is np.ndarray and value.dtype is _FLOAT64:
+    if type(value) is np.ndarray and value.dtype == _FLOAT64:
         return value.flatten()
     placed = list(_real_parts(value, ""))
     if order is not None and len(placed) > 1:

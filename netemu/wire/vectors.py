@@ -58,12 +58,12 @@ def read_sparse_vector(payload: Bytes, at: int) -> np.ndarray | None:
             if count > 0x7F or count > size:
                 return None
             positions = np.frombuffer(payload, index_type, count, at + 2)
-            at += 2 + positions.nbytes
+            positions, at = positions.astype(np.intp), at + 2 + positions.nbytes
         end = at + 8 * len(positions)
         if end + (bitmap_bytes if form & SIGNS else 0) != len(payload):
             return None
         array = _SIGNED_ZEROS.take(_bits(payload, end, size)) if form & SIGNS else np.zeros(size)
-        array.put(positions, np.frombuffer(payload, _FLOAT64, len(positions), at))
+        array[positions] = np.frombuffer(payload[at:end])
     except (ValueError, LookupError):
         return None
     return array
