@@ -68,9 +68,10 @@ class GlobalRandom:
 
     def save(self) -> None:
         self._torch.save()
-        python, numpy = _python_state.tobytes(), _numpy_state.tobytes()
-        if self._spares is not None or python != self._python or numpy != self._numpy:
-            self._python, self._numpy = python, numpy
+        # `startswith` compares without a copy.
+        unused = self._python.startswith(_python_state) and self._numpy.startswith(_numpy_state)
+        if self._spares is not None or not unused:
+            self._python, self._numpy = _python_state.tobytes(), _numpy_state.tobytes()
             self._keep_spares()
 
     def _keep_spares(self) -> None:

@@ -183,11 +183,11 @@ class Runner:
 
     def _deliver(self, arrival: Arrival) -> None:
         time, kind, origin, tag, payload, _ = arrival
-        if kind > STRANDED and kind != COPY:
-            self._hear_news(time, kind, origin, tag)
-            return
         channel = tag & CHANNEL_MASK
         if kind != ARRIVED:
+            if kind > STRANDED and kind != COPY:
+                self._hear_news(time, kind, origin, tag)
+                return
             if kind != COPY:
                 payload = None
             elif channel == SEND:

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from math import inf
+from math import inf, trunc
 from typing import Any
 
 from ..common.units import format_duration
@@ -123,12 +123,13 @@ class Traffic:
         """Run the engine towards `until`, as far as the first thing that comes of it."""
         flights, inboxes, need = self._flights, self.inboxes, self.need
         for outcome in self.engine.advance(until):
-            time, target, flight = outcome[0], int(outcome[2]), flights[outcome[1]]
+            time, ident, place, fate, wire_bytes, _, _, _, _ = outcome
+            target, flight = trunc(place), flights[ident]
             remaining, sent_as, source, tag, payload, step, account = flight
-            account[2] += outcome[4]
+            account[2] += wire_bytes
             outcome.append(step)
             kind = ARRIVED
-            if outcome[3] or sent_as == DIRECT:
+            if fate or sent_as == DIRECT:
                 kind = self._unusual(outcome, flight, target)
                 remaining = flight[0]
             else:
@@ -136,7 +137,7 @@ class Traffic:
             if remaining > 1:
                 flight[0] = remaining - 1
             else:
-                del flights[outcome[1]]
+                del flights[ident]
                 account[1] -= 1
                 if sent_as < NOTICE:
                     self._last_outcome[source] = time
