@@ -136,9 +136,10 @@ class Classes(Scorer):
         )
 
     def score(self, weights: np.ndarray, intercept: np.ndarray) -> Scores:
-        outputs = self.A @ weights + intercept
-        right = outputs.argmax(axis=1) == self.y if np.isfinite(outputs).all() else None
-        return _accuracy(right, self.parts) | self._loss(outputs, weights)
+        # A row for each class, since numpy reduces along the first axis far faster.
+        outputs = np.ascontiguousarray(weights.T @ self.A.T) + intercept[:, None]
+        right = _is_first_largest(outputs, self.y) if np.isfinite(outputs).all() else None
+        return _accuracy(right, self.parts) | self._loss(outputs.T, weights)
 
     def constant(self) -> Scores:
         counts = np.bincount(self.y[self.parts[""]], minlength=self.objective.classes)
@@ -179,6 +180,14 @@ class Signs(Classes):
         return self.score(np.zeros(self.features), np.array(np.log(rate / (1 - rate))))
 
     nanoseconds = Scorer.nanoseconds
+
+
+def _is_first_largest(outputs: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """`outputs.argmax(axis=0) == y`, which is slow, and so is kept for where classes tie."""
+    largest = outputs == outputs.max(axis=0)
+    if np.count_nonzero(largest) > len(y):
+        return outputs.argmax(axis=0) == y
+    return largest[y, np.arange(len(y))]
 
 
 def _accuracy(right: np.ndarray | None, parts: dict[str, slice]) -> Scores:

@@ -87,6 +87,21 @@ def test_two_classes_score_alike_in_every_layout(seed, store):
         assert {name: scores[name] for name in expected} == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("store", STORAGE)
+@pytest.mark.parametrize("ties", [False, True])
+def test_many_classes(store, ties):
+    A, y = classified(0, 4)
+    fitted = LogisticRegression().fit(A[:200], y[:200])
+    if ties:
+        fitted.coef_[2], fitted.intercept_[2] = fitted.coef_[1], fitted.intercept_[1] = 0, 0
+    w = np.vstack([fitted.coef_.T, fitted.intercept_])
+    scores = with_test_rows(A, y, store, reference=False).metrics(w.reshape(1, -1), None)
+    assert scores["accuracy"] == fitted.score(A[:200], y[:200])
+    assert scores["holdout_accuracy"] == fitted.score(A[200:], y[200:])
+    expected = metrics.log_loss(y[200:], fitted.predict_proba(A[200:]))
+    assert scores["holdout_log_loss"] == pytest.approx(expected)
+
+
 def test_rare_positives_tell_a_good_estimate_from_none():
     A = np.random.default_rng(0).standard_normal((2000, 3))
     problem = UserData(2, 0, {"A": A, "y": A[:, 0] > 1.645}, holdout=0.2)

@@ -2,8 +2,8 @@
 
 Flower runs if the interpreter in NETEMU_FLOWER, or else `--peers`, has flwr[simulation]. Both sides
 then take the same 5 full-batch steps a round on the same 100 clients and do not score each round,
-and Flower has an actor for each core. Memory is the peak proportional set size of all processes,
-over that with a tiny model.
+and Flower has an actor for each core. They take three turns each, by the wall. Memory is the peak
+proportional set size of all processes, over that with a tiny model.
 """
 
 import json
@@ -21,7 +21,7 @@ from sklearn.datasets import load_digits
 import netemu
 from netemu_nodes.problems.data import UserData
 
-from . import Row, at_least, at_most, noted
+from . import Row, at_least, at_most, noted, spread
 from .scale import watched
 
 CLIENTS, ROUNDS, EPOCHS, STEP, LAM = 100, 20, 5, 0.5, 1e-3
@@ -71,21 +71,22 @@ def against_flower(folder: Path) -> Iterator[Row]:
     data = f"{folder}/rows.npz:lam={LAM},reference=false,score_every={ROUNDS}"
     options = ["--data", data, "--rounds", ROUNDS, "--clock", "virtual"]
     command = ["-m", "netemu", "up", f"star:nodes={CLIENTS}", "-p", protocol, *options]
-    ours, output = _timed(sys.executable, *command, "--out", folder / "run", "--json")
     what = f"`fedavg`, {CLIENTS} clients, {ROUNDS} rounds, the whole command"
     flower = os.environ.get("NETEMU_FLOWER") or os.environ.get("NETEMU_PEERS")
     if not flower or subprocess.run([flower, "-c", "import flwr"], capture_output=True).returncode:
-        yield noted(what, ours, "s", "no Flower")
+        yield what, "no Flower", "", None
         return
-    script = Path(__file__).with_name("learning_flower.py")
-    theirs, _ = _timed(flower, script, folder, ROUNDS, EPOCHS, STEP, LAM)
-    yield at_least(f"{what}, over Flower", theirs / ours, 10, "×", f"{ours:.1f} and {theirs:.1f} s")
-    with np.load(folder / "flower.npz") as saved:
-        w, theirs = saved["w"], float(np.median(np.diff(saved["ends"])))
-    ours = json.loads(output)["wall_s"] / ROUNDS
-    yield at_least(
-        "its rounds alone", theirs / ours, 10, "×", f"{ours:.3f} and {theirs:.3f} s each"
-    )
+    script, wholes, rounds = Path(__file__).with_name("learning_flower.py"), [], []
+    for run in ("first", "second", "run"):
+        ours, output = _timed(sys.executable, *command, "--out", folder / run, "--json")
+        wholes.append((ours, _timed(flower, script, folder, ROUNDS, EPOCHS, STEP, LAM)[0]))
+        with np.load(folder / "flower.npz") as saved:
+            w, theirs = saved["w"], float(np.median(np.diff(saved["ends"])))
+        rounds.append((json.loads(output)["wall_s"] / ROUNDS, theirs))
+    for name, pairs in ((f"{what}, over Flower", wholes), ("its rounds alone", rounds)):
+        median, detail = spread([theirs / ours for ours, theirs in pairs])
+        detail += "; {:.3g} and {:.3g} s".format(*np.median(pairs, axis=0))
+        yield at_least(name, median, 10, "×", detail)
     difference = np.abs(netemu.Result.load(folder / "run").estimates - w.ravel()).max()
     yield at_most(
         "its model, off Flower's", difference / np.abs(w).max(), 1e-9, "of the largest weight"

@@ -1,6 +1,7 @@
 """Sweeps and the papers' quick reproductions as whole commands on every core, as medians of three
-runs in turn with the baseline's. A sweep's own CPU is that of all its processes, less the nodes'
-`compute_s`: starting, making the problems, the emulator, scoring, the tables and the report."""
+runs in turn with the baseline's. A sweep is on the paper's problem. Its own CPU is that of all its
+processes, less the nodes' `compute_s`: starting, making the problems, the emulator, scoring, the
+tables and the report."""
 
 import os
 import subprocess
@@ -19,13 +20,8 @@ _RIVALS = ("pnbpdn2", "nbpdn1", "nbpdn2", "dlasso")
 
 
 def measure() -> Iterator[Row]:
-    what = "a sweep's CPU outside the protocols, on the paper's problem"
-    for protocols in (_RIVALS[:1], _RIVALS):
-        shares = _in_turn(partial(_own_share, protocols))
-        median, detail = spread(shares[0])
-        detail += "".join(f"; baseline {np.median(each):.0f}%" for each in shares[1:])
-        names = ", ".join(f"`{name}`" for name in protocols)
-        yield at_most(f"{what}: {_TRIALS} runs of {names}", median, 25, "%", detail)
+    yield from own_cpu(_RIVALS[:1])
+    yield from own_cpu(_RIVALS)
     ours, *before = _in_turn(partial(_reproduce, "nbpdn"))
     yield _time("`netemu reproduce nbpdn`", ours)
     for theirs in before:
@@ -35,13 +31,27 @@ def measure() -> Iterator[Row]:
     yield _time("`netemu reproduce onebit`", [_reproduce("onebit", sys.executable) for _ in "123"])
 
 
+def own_cpu(protocols: tuple[str, ...]) -> Iterator[Row]:
+    inside, outside = _in_turn(partial(_milliseconds_a_run, protocols))
+    shares, names = 100 * outside / (inside + outside), ", ".join(f"`{p}`" for p in protocols)
+    median, detail = spread(shares[0])
+    detail += "".join(f"; baseline {np.median(each):.0f}%" for each in shares[1:])
+    yield at_most(
+        f"CPU outside the protocols, in {_TRIALS} runs of {names}", median, 25, "%", detail
+    )
+    for what, times in (("that CPU, for each run", outside), ("the protocols' own", inside)):
+        median, detail = spread(times[0])
+        detail += "".join(f"; baseline {np.median(each):.0f}" for each in times[1:])
+        yield noted(what, median, "ms", detail)
+
+
 def _time(what: str, times: list[float]) -> Row:
     median, detail = spread(times)
     return noted(what, median, "s", detail)
 
 
-def _in_turn(figure_of: Callable[[str], float]) -> np.ndarray:
-    """A row for each interpreter."""
+def _in_turn(figure_of: Callable[[str], object]) -> np.ndarray:
+    """The last two axes are the interpreters and the runs."""
     return np.array([list(map(figure_of, interpreters())) for _ in range(3)]).T
 
 
@@ -50,14 +60,16 @@ def _netemu(python: str, folder: str, *arguments: str) -> None:
     subprocess.run(command, cwd=folder, check=True, capture_output=True, timeout=900)
 
 
-def _own_share(protocols: tuple[str, ...], python: str) -> float:
+def _milliseconds_a_run(protocols: tuple[str, ...], python: str) -> np.ndarray:
+    """Of CPU, inside the protocols and outside them."""
     options = [f"--protocol={name}" for name in protocols]
     options += ["--rounds=30", f"--trials={_TRIALS // len(protocols)}"]
     with tempfile.TemporaryDirectory() as folder:
         before = sum(os.times()[2:4])
         _netemu(python, folder, "sweep", *options)
         whole = sum(os.times()[2:4]) - before
-        return 100 * (1 - pd.read_csv(f"{folder}/out/cells.csv").compute_s.sum() / whole)
+        inside = pd.read_csv(f"{folder}/out/cells.csv").compute_s.sum()
+    return 1000 * np.array([inside, whole - inside]) / _TRIALS
 
 
 def _reproduce(paper: str, python: str) -> float:
