@@ -36,6 +36,7 @@ class KernelFleet(LocalFleet):
     def __init__(self, cancel: threading.Event) -> None:
         self._sandbox = Sandbox(cancel)
         self._crowding = 0.0
+        self._started = False
         super().__init__()
 
     def assemble(self, plan: Plan) -> Plan:
@@ -55,9 +56,12 @@ class KernelFleet(LocalFleet):
     def start(self) -> float:
         at = super().start()
         self._sandbox.tell_switch(Start(at))
+        self._started = True
         return at
 
     def receive(self, timeout: float) -> list[tuple[int, Message]]:
+        if not self._started:  # later, each count of the packets shows that the switch lives
+            self._sandbox.require_alive()
         messages = super().receive(timeout)
         for _, message in messages:
             if isinstance(message, Crowded):

@@ -108,6 +108,10 @@ class Sandbox:
         messages, self._unread = self._unread, []
         return messages
 
+    def require_alive(self) -> None:
+        """Raises RunFailed if the keeper or the switch has died."""
+        self._read(0.0)
+
     def _read(self, timeout: float) -> None:
         poll = select.poll()
         ends = {each.socket.fileno(): each for each in (self._keeper, self._switch)}

@@ -74,3 +74,29 @@ def test_a_sweep_varies_it_beside_the_model():
 def test_what_it_cannot_do_is_refused(options):
     with pytest.raises(InputError, match="--delivery kernel"):
         netemu.run("line:nodes=2", "consensus", delivery="kernel", **options)
+
+
+SLOW_TO_LOAD = """
+import pathlib, sys, time
+
+if "fork_server" in sys.argv[0]:
+    pathlib.Path("loading").touch()
+    time.sleep(1)
+
+async def talk(node):
+    await node.exchange(0)
+"""
+
+
+def test_a_switch_that_dies_before_the_nodes_connect_ends_the_run(
+    start, tmp_path, wait_until, all_end
+):
+    (tmp_path / "slow.py").write_text(SLOW_TO_LOAD)
+    launcher = start("up", "line:nodes=2", "-p", "slow.py::talk", "--delivery", "kernel")
+    wait_until((tmp_path / "loading").exists)
+    family = launcher.children(recursive=True)
+    (switch,) = (each for each in family if each.ppid() != launcher.pid)
+    switch.kill()
+    code, errors = launcher.end(timeout=20)
+    assert (code, "network has died" in errors) == (1, True)
+    all_end(family)
