@@ -1,6 +1,7 @@
 """Making a trial's problem: once for all its protocols, and with rows set aside to score on."""
 
 import copy
+import inspect
 from collections.abc import Callable
 from typing import Any
 
@@ -47,6 +48,9 @@ class SharedProblem:
 
 def _remembering(problem: Problem) -> Problem:
     make, kept = problem.node_data, {}
+    # Each node copies its data for itself, but only after `restore`, which may write to it.
+    restores = inspect.getattr_static(problem, "restore") is not vars(Problem)["restore"]
+    hand_out = copy.deepcopy if restores else copy.copy
 
     def node_data(index: int) -> Any:
         if index not in kept:
@@ -55,7 +59,7 @@ def _remembering(problem: Problem) -> Problem:
             if size * getattr(problem, "nodes", 1) > _LARGEST_KEPT_BYTES:
                 return share
             kept[index] = share
-        return copy.copy(kept[index])  # each node copies the arrays for itself
+        return hand_out(kept[index])
 
     problem.node_data = node_data  # type: ignore[method-assign]
     return problem

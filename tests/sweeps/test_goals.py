@@ -284,3 +284,25 @@ def test_a_median_that_failures_tip_is_not_blamed_on_the_rounds():
     row |= dict.fromkeys(["time_to_target_s", "time_to_target_s_lo", "time_to_target_s_hi"], np.inf)
     assert words.cost_to_target(row, "time_to_target_s") == "too many failed"
     assert words.cost_to_target(row | {"reached": 1}, "time_to_target_s") == "not within 40 rounds"
+
+
+class Doubled(netemu.Problem):
+    def node_data(self, index):
+        return netemu.Data(x=np.ones(1))
+
+    @classmethod
+    def restore(cls, data):
+        data["x"] *= 2
+        return data
+
+    def errors(self, estimates):
+        return {"loss": estimates[:, 0]}
+
+
+def test_what_restore_writes_does_not_reach_the_next_protocol():
+    async def tell(node, twin: int = 0):
+        node.report(node.data.x)
+
+    rivals = {"first": tell, "second": partial(tell, twin=1)}
+    result = run_sweep("line:nodes=2", rivals, problem=Doubled, trials=1, **EXACT)
+    assert result.table.loss.tolist() == [2, 2]
