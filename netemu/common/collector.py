@@ -13,8 +13,8 @@ _next_collection: float | None = None
 def loading() -> Iterator[None]:
     """For imports in a process of netemu's own: no collection will search what the block makes.
 
-    That saves a quarter of a short command's time. Keep users' code out of it, because a file
-    that such code leaves open would never be flushed.
+    That saves a quarter of a short command's time. A file that the block leaves open is not
+    flushed at exit, so whoever loads users' code in it must see to that.
     """
     gc.disable()
     try:

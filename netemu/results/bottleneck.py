@@ -32,7 +32,9 @@ KINDS = {
     "detection": Kind("waiting", "waiting to notice a crash", "node", None),
 }
 _MOST_PARTS = 100
-_MOST_NAMED, _MOST_OF = 3, 0.6
+
+Places = Sequence[tuple[tuple[int, ...], float]]
+"""Nodes, or links by their ends, each with its seconds, the largest first."""
 
 
 def describe_bottleneck(network: Network, blame: Blame | None) -> dict[str, Any] | None:
@@ -59,27 +61,29 @@ def describe_bottleneck(network: Network, blame: Blame | None) -> dict[str, Any]
     for kind, own in sorted(places.items(), key=lambda item: -item[1].total()):
         if own.total() >= 0.1 * whole or not clauses:
             place_words = f" {_where(names, own.most_common())}" if kind.named_by else ""
-            if kind.cause == "latency" and _others_are_as_slow(network, own):
+            if kind.cause == "latency" and _others_are_as_slow(network, own.most_common()):
                 place_words += ", though other links are as slow"
             clauses.append(f"{own.total() / whole:.0%} {kind.words}{place_words}")
     return {"text": "; ".join(clauses), "by_cause": by_cause, "parts": parts[:_MOST_PARTS]}
 
 
-def _others_are_as_slow(network: Network, places: Counter[tuple[int, ...]]) -> bool:
+def _others_are_as_slow(network: Network, places: Places) -> bool:
     """Among equal links, mere noise in the compute picks the few that the path runs over."""
-    named = {ends for ends, _ in places.most_common(_MOST_NAMED)}
-    if network.events or sum(places[ends] for ends in named) <= _MOST_OF * places.total():
+    if network.events or not _main_count(places):
         return False
     latencies = {tuple(sorted(ends)): link.latency_s for ends, link in network.links.items()}
     return len(set(latencies.values())) == 1 and len(latencies) > len(places)
 
 
-def _where(names: tuple[str, ...], places: Sequence[tuple[tuple[int, ...], float]]) -> str:
-    """The fewest places that make up most of the time, if they are few."""
-    whole = sum(seconds for _, seconds in places)
-    for count in range(1, _MOST_NAMED + 1):
-        if sum(seconds for _, seconds in places[:count]) > _MOST_OF * whole:
-            *others, last = ("–".join(names[n] for n in ends) for ends, _ in places[:count])
-            listed = f"{', '.join(others)} and {last}" if others else last
-            return f"on {listed}" if count == len(places) else f"mostly on {listed}"
+def _main_count(places: Places) -> int:
+    """The fewest places that make up most of the time, or 0 if they are not few."""
+    times = [seconds for _, seconds in places]
+    return next((count for count in range(1, 4) if sum(times[:count]) > 0.6 * sum(times)), 0)
+
+
+def _where(names: tuple[str, ...], places: Places) -> str:
+    if count := _main_count(places):
+        *others, last = ("–".join(names[n] for n in ends) for ends, _ in places[:count])
+        listed = f"{', '.join(others)} and {last}" if others else last
+        return f"on {listed}" if count == len(places) else f"mostly on {listed}"
     return f"over {len(places):,} {'nodes' if len(places[0][0]) == 1 else 'links'}"

@@ -61,8 +61,6 @@ class Recorder:
         self._tally = Tally(len(self._names))
         self._scorer = Scorer(plan, self._tally, lambda old, new: self._table.rename(old, new))
         self._score_every = max(plan.problem.score_every, 1) if plan.problem else 1
-        self.row: Callable[[Row], None] = self._thin if self._score_every > 1 else self._queue
-        """Takes a round that a node has ended."""
         self._last_rows: dict[float, Row] = {}
         """Rows that are held back, because they are to be scored only if no other follows."""
         self._failure: RunFailed | OSError | None = None
@@ -103,13 +101,14 @@ class Recorder:
         if self.folder is not None:
             write_json(self.folder / "network.json", job.network.to_dict())
 
-    def _thin(self, row: Row) -> None:
-        if (earlier := self._last_rows.pop(row[0][rounds.NODE], None)) is not None:
-            self._queue(earlier)
-        if row[0][rounds.ROUND] % self._score_every:
-            self._last_rows[row[0][rounds.NODE]] = row
-        else:
-            self._queue(row)
+    def row(self, row: Row) -> None:
+        if self._score_every > 1:
+            if (earlier := self._last_rows.pop(row[0][rounds.NODE], None)) is not None:
+                self._queue(earlier)
+            if row[0][rounds.ROUND] % self._score_every:
+                self._last_rows[row[0][rounds.NODE]] = row
+                return
+        self._queue(row)
 
     def _queue(self, row: Row) -> None:
         self._pending.append(row)
